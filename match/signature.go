@@ -1,0 +1,46 @@
+package match
+
+// A signature is the set of kinds of byte in a string. One pass computes it, and
+// it answers two questions: whether the string needs respelling, and whether
+// a target lacks a byte that a wildcard rule needs, which spares the search.
+const (
+	sigUnusual = 1 << iota // not a byte that stands for itself, nor * or $
+	sigStar
+	sigDollar
+	sigDot
+	sigQuestion
+	sigEquals
+	sigAmpersand
+	sigUnderscore
+	sigDash
+	sigDigit
+	sigUpper
+	sigLower // and the 20 bits above it, which the letters share
+
+	sigNeedsSpelling = sigUnusual | sigStar | sigDollar
+)
+
+var byteKinds = func() (kinds [256]uint32) {
+	for i := range kinds {
+		switch b := byte(i); {
+		case !standsForItself(b):
+			kinds[b] = sigUnusual
+		case isDigit(b):
+			kinds[b] = sigDigit
+		case 'A' <= b && b <= 'Z':
+			kinds[b] = sigUpper
+		case 'a' <= b && b <= 'z':
+			kinds[b] = sigLower << ((b - 'a') % 21)
+		}
+	}
+	kinds['*'], kinds['$'], kinds['.'], kinds['?'] = sigStar, sigDollar, sigDot, sigQuestion
+	kinds['='], kinds['&'], kinds['_'], kinds['-'] = sigEquals, sigAmpersand, sigUnderscore, sigDash
+	return kinds
+}()
+
+func signature(s string) (sig uint32) {
+	for i := range len(s) {
+		sig |= byteKinds[s[i]]
+	}
+	return sig
+}

@@ -1,0 +1,78 @@
+package match
+
+import "strings"
+
+const robotsPath = "/robots.txt"
+
+// cutTarget returns url from its path on, and whether it is a URL or a path at all.
+func cutTarget(url string) (string, bool) {
+	if url != "" && url[0] == '/' {
+		return url, true
+	}
+	if url != "" && url[0] != '?' && url[0] != '#' {
+		scheme, rest, found := strings.Cut(url, "://")
+		if !found || !isScheme(scheme) {
+			return "", false
+		}
+		host := 0
+		for host < len(rest) && rest[host] != '/' && rest[host] != '?' && rest[host] != '#' {
+			host++
+		}
+		url = rest[host:]
+	}
+	if url == "" || url[0] != '/' {
+		url = "/" + url
+	}
+	return url, true
+}
+
+func isScheme(s string) bool {
+	for i := range len(s) {
+		if b := s[i]; !isLetter(b) && (i == 0 || !isDigit(b) && b != '+' && b != '-' && b != '.') {
+			return false
+		}
+	}
+	return s != ""
+}
+
+// googleTarget returns the path and query of url as Google's matcher finds them.
+func googleTarget(url string) string {
+	url, _, _ = strings.Cut(strings.TrimPrefix(url, "//"), "#")
+	start := strings.IndexAny(url, "/?;")
+	if start > 0 && strings.HasPrefix(url[start-1:], "://") {
+		url = url[start+len("//"):]
+		start = strings.IndexAny(url, "/?;")
+	}
+	switch {
+	case start < 0:
+		return "/"
+	case url[start] != '/':
+		return "/" + url[start:]
+	}
+	return url[start:]
+}
+
+// removeDotSegments resolves . and .. in the path of a target (RFC 3986 5.2.4).
+func removeDotSegments(target string) string {
+	path, _, _ := strings.Cut(target, "?")
+	if !strings.Contains(path, "/.") {
+		return target
+	}
+	var kept []string
+	endsInDots := false
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		endsInDots = segment == "." || segment == ".."
+		if !endsInDots {
+			kept = append(kept, segment)
+		} else if segment == ".." && len(kept) > 0 {
+			kept = kept[:len(kept)-1]
+		}
+	}
+	if endsInDots {
+		kept = append(kept, "")
+	}
+	return "/" + strings.Join(kept, "/") + target[len(path):]
+}
+
+func isLetter(b byte) bool { return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' }
+func isDigit(b byte) bool  { return '0' <= b && b <= '9' }

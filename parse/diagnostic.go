@@ -1,0 +1,191 @@
+package parse
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Diagnostic points at a line that probably doesn't do what its author meant.
+//
+// Code is stable, and one of:
+//
+//	typo                   a misspelled key, which was forgiven
+//	missing-colon          a key without its colon, which was forgiven
+//	outside-group          a rule or a pacing line above the first User-agent
+//	never-matches          a pattern that starts with neither / nor *
+//	names-nobody           a User-agent value that no crawler answers to
+//	bad-value              a value that can't be read
+//	narrow-pace            a pacing line that binds only part of its group
+//	repeated-host          a Host line after the first
+//	unknown-directive      a key that no crawler is known to read
+//	bad-line               a line that is no directive
+//	web-page               HTML served as robots.txt
+//	too-large              the first line past 500 KiB
+//	truncated              the first line that was not read
+//	too-many-clean-params  the first Clean-param that was dropped
+//	too-many-directives    the first other directive that was dropped
+//	too-many-diagnostics   the first diagnostic that was dropped
+//
+// Later releases may add codes.
+type Diagnostic struct {
+	Line    int    `json:"line"`
+	Code    string `json:"code"`
+	Message string `json:"message"` // says what to write instead; safe to print
+}
+
+const (
+	codeTypo               = "typo"
+	codeMissingColon       = "missing-colon"
+	codeOutsideGroup       = "outside-group"
+	codeNeverMatches       = "never-matches"
+	codeNamesNobody        = "names-nobody"
+	codeBadValue           = "bad-value"
+	codeNarrowPace         = "narrow-pace"
+	codeRepeatedHost       = "repeated-host"
+	codeUnknownDirective   = "unknown-directive"
+	codeBadLine            = "bad-line"
+	codeWebPage            = "web-page"
+	codeTooLarge           = "too-large"
+	codeTruncated          = "truncated"
+	codeTooManyCleanParams = "too-many-clean-params"
+	codeTooManyDirectives  = "too-many-directives"
+	codeTooManyDiagnostics = "too-many-diagnostics"
+
+	maxDiagnostics = 100
+	maxQuoted      = 60
+)
+
+func (p *parser) add(line int, code, message string) {
+	p.file.Diagnostics = append(p.file.Diagnostics, Diagnostic{line, code, message})
+}
+
+// full reports whether diagnostics are being dropped, so that no more messages need be made.
+func (p *parser) full() bool { return len(p.file.Diagnostics) > maxDiagnostics }
+
+func (p *parser) report(line int, code, message string) {
+	switch n := len(p.file.Diagnostics); {
+	case n < maxDiagnostics:
+		p.add(line, code, message)
+	case n == maxDiagnostics:
+		p.add(line, codeTooManyDiagnostics, "further problems are not listed; fix the others first")
+	}
+}
+
+func (p *parser) reportOnce(code, message string) {
+	if !p.full() && !slices.ContainsFunc(p.file.Diagnostics, func(d Diagnostic) bool { return d.Code == code }) {
+		p.report(p.line, code, message)
+	}
+}
+
+// quote makes a site's text short and safe to print.
+func quote(s string) string {
+	if len(s) > maxQuoted {
+		s = strings.ToValidUTF8(s[:maxQuoted], "") + "…"
+	}
+	return strconv.Quote(s)
+}
+
+func (p *parser) reportSpelling(f field) {
+	if f.key == keyUnknown || p.full() {
+		return
+	}
+	name := f.key.String()
+	if !strings.EqualFold(f.name, name) {
+		p.report(p.line, codeTypo, quote(f.name)+" was read as "+name+", but other crawlers may skip it; write "+name)
+	}
+	if f.lostColon {
+		p.report(p.line, codeMissingColon, "the colon is missing; write "+quote(name+": "+f.value))
+	}
+}
+
+func (p *parser) reportOutsideGroup(k key) {
+	if !p.full() {
+		p.report(p.line, codeOutsideGroup, k.String()+` is ignored outside a group; write "User-agent: *" above it`)
+	}
+}
+
+func (p *parser) reportPattern(pattern string) {
+	if p.full() {
+		return
+	}
+	path := "/" + pattern
+	if u, err := url.Parse(pattern); err == nil && u.Host != "" {
+		path = u.RequestURI()
+	}
+	p.report(p.line, codeNeverMatches, quote(pattern)+" never matches, since paths start with /; write "+quote(path))
+}
+
+func (p *parser) reportAgent(name string) {
+	if name == "*" || name != "" && name[0] != '*' && name[0] != '/' || p.full() {
+		return
+	}
+	if word, _ := cutWord(name); word != "*" && !strings.HasPrefix(name, "*\xA0") {
+		p.report(p.line, codeNamesNobody, quote(name)+" names no crawler; write a whole name, or * alone")
+	}
+}
+
+var valueForms = [...]string{
+	keySitemap:     "a URL, such as https://example.com/sitemap.xml",
+	keyCrawlDelay:  "a number of seconds, such as 10 or 0.5",
+	keyRequestRate: "requests/period, such as 1/5s or 10/1m 0900-1700",
+	keyVisitTime:   "hours in UTC, such as 0400-0845",
+	keyHost:        "a host name, such as example.com",
+	keyCleanParam:  "names joined by &, such as sid&ref /shop/",
+}
+
+func (p *parser) reportValue(f field) {
+	if !p.full() {
+		p.report(p.line, codeBadValue, f.key.String()+" "+quote(f.value)+" is ignored; write "+valueForms[f.key])
+	}
+}
+
+func (p *parser) reportNarrowPaces(g *Group) {
+	paced := 0
+	for _, pace := range g.Paces {
+		paced += len(pace.Agents)
+	}
+	if paced == len(g.Agents) && len(g.Rules) == 0 {
+		return // a list of agents, each with its own pace, does what it seems to
+	}
+	for _, pace := range g.Paces {
+		if len(pace.Agents) < len(g.Agents) && !p.full() {
+			p.report(pace.Line, codeNarrowPace, "this pace binds only "+quote(strings.Join(pace.Agents, ", "))+
+				", though the group from line "+strconv.Itoa(g.Line)+" has other agents that share its rules; "+
+				`write all its User-agent lines together, or end each part with a rule, if only "Disallow:"`)
+		}
+	}
+}
+
+func (p *parser) reportUnknown(name string) {
+	if !p.full() && !isExtension(name) {
+		p.report(p.line, codeUnknownDirective, quote(name)+" is no known directive; check its spelling, or start the line with #")
+	}
+}
+
+var htmlStarts = []string{"<!doctype", "<html", "<head", "<body", "<script", "<meta", "<title", "<?xml"}
+
+func (p *parser) reportJunk(line string) {
+	switch {
+	case p.webPage || p.full():
+	case slices.ContainsFunc(htmlStarts, func(tag string) bool { return hasPrefixFold(line, tag) }):
+		p.webPage = true
+		p.report(p.line, codeWebPage, "this is a web page; serve robots.txt as plain text, or answer 404")
+	default:
+		p.report(p.line, codeBadLine, quote(line)+` is ignored; write "Key: value", or start the line with #`)
+	}
+}
+
+// reportSize is exempt from the cap on diagnostics, which a huge file is likely to have reached.
+func (p *parser) reportSize(size, limit, pastPortable int) {
+	if size > portableSize {
+		if pastPortable == 0 {
+			pastPortable = max(p.line, 1) // the text is shorter than its bytes
+		}
+		p.add(pastPortable, codeTooLarge, "crawlers may ignore all past 500 KiB; join similar rules with *")
+	}
+	if size > limit {
+		p.add(p.line+1, codeTruncated, "this line and the rest lie past "+strconv.Itoa(limit>>20)+" MiB and were not read; shorten the file")
+	}
+}

@@ -1,0 +1,110 @@
+package parse
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"unicode/utf16"
+)
+
+const (
+	byteOrderMark = "\xEF\xBB\xBF"
+	noBreakSpace  = "\u00A0"
+	googleMaxLine = 16663
+)
+
+// decode returns a copy of data as text, without its byte order mark.
+func decode(d Dialect, data []byte) string {
+	switch {
+	case d == Google:
+	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
+		return decodeUTF16(data[2:], binary.LittleEndian)
+	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
+		return decodeUTF16(data[2:], binary.BigEndian)
+	}
+	mark := 0
+	for mark < min(len(data), len(byteOrderMark)) && data[mark] == byteOrderMark[mark] {
+		mark++
+	}
+	return string(data[mark:])
+}
+
+func decodeUTF16(data []byte, order binary.ByteOrder) string {
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+// A scanner yields the lines of a text, without their comments.
+type scanner struct {
+	text string
+	pos  int
+	// Where each of these bytes next occurs. Remembering that searches the
+	// text once for each, with the processor's vector instructions.
+	lf, cr, hash int
+}
+
+func newScanner(text string) scanner { return scanner{text: text, lf: -1, cr: -1, hash: -1} }
+
+func (s *scanner) more() bool { return s.pos < len(s.text) }
+
+func (s *scanner) next() string {
+	if s.lf < s.pos {
+		s.lf = s.find('\n')
+	}
+	if s.cr < s.pos {
+		s.cr = s.find('\r')
+	}
+	if s.hash < s.pos {
+		s.hash = s.find('#')
+	}
+	end := min(s.lf, s.cr)
+	line := s.text[s.pos:min(end, s.hash)]
+	s.pos = end + 1
+	if s.lf == s.cr+1 {
+		s.pos = s.lf + 1
+	}
+	return line
+}
+
+func (s *scanner) find(b byte) int {
+	if i := strings.IndexByte(s.text[s.pos:], b); i >= 0 {
+		return s.pos + i
+	}
+	return len(s.text)
+}
+
+const asciiSpace = " \t\v\f"
+
+func isSpace(b byte) bool { return b == ' ' || b == '\t' || b == '\v' || b == '\f' }
+
+// trim drops the white space around s, no-break spaces included.
+func trim(s string) string {
+	for s != "" {
+		switch {
+		case isSpace(s[0]):
+			s = s[1:]
+		case isSpace(s[len(s)-1]):
+			s = s[:len(s)-1]
+		case strings.HasPrefix(s, noBreakSpace):
+			s = s[len(noBreakSpace):]
+		case strings.HasSuffix(s, noBreakSpace):
+			s = s[:len(s)-len(noBreakSpace)]
+		default:
+			return s
+		}
+	}
+	return ""
+}
+
+// cutWord splits a trimmed s after its first word.
+func cutWord(s string) (word, rest string) {
+	for i := range len(s) {
+		if isSpace(s[i]) || strings.HasPrefix(s[i:], noBreakSpace) {
+			return s[:i], trim(s[i:])
+		}
+	}
+	return s, ""
+}

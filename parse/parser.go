@@ -1,0 +1,231 @@
+package parse
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	maxCleanParams = 1000
+	maxOther       = 1000
+)
+
+// A parser builds a File line by line.
+type parser struct {
+	file    *File
+	line    int
+	webPage bool // so its unusable lines need no diagnostic each
+	others  int  // directives kept in any Other
+
+	// The groups' agents and rules are slices of these, to save allocations.
+	agents []string
+	rules  []Rule
+
+	// The open group starts at these indexes, and its latest run of User-agent lines at firstOfRun.
+	firstAgent, firstRule, firstOfRun int
+	runEnded, runPaced                bool
+}
+
+func parse(d Dialect, data []byte, limit int) *File {
+	text := decode(d, data[:min(len(data), limit+1)])
+	if len(data) > limit {
+		text = text[:strings.LastIndexAny(text, "\r\n")+1]
+	}
+	p := parser{file: &File{Dialect: d}}
+	p.rules = make([]Rule, 0, min(strings.Count(text, "\n")+1, len(text)/len("Disallow: /\n")))
+
+	pastPortable := 0
+	for s := newScanner(text); s.more(); {
+		p.line++
+		p.readLine(s.next())
+		if pastPortable == 0 && min(s.pos, len(text)) > portableSize {
+			pastPortable = p.line
+		}
+	}
+	p.closeGroup()
+	p.releaseSpareRules()
+	p.file.Sitemaps = withoutRepeats(p.file.Sitemaps)
+	p.reportSize(len(data), limit, pastPortable)
+	slices.SortStableFunc(p.file.Diagnostics, func(a, b Diagnostic) int { return a.Line - b.Line })
+	return p.file
+}
+
+func (p *parser) readLine(line string) {
+	if p.file.Dialect == Google {
+		line, _, _ = strings.Cut(line[:min(len(line), googleMaxLine)], "\x00")
+		if line = strings.Trim(line, asciiSpace); line != "" {
+			p.readField(splitGoogle(line), line)
+		}
+		return
+	}
+	// Nine lines in ten start in one of these ways, and need no search for their key.
+	if value, ok := strings.CutPrefix(line, "Disallow:"); ok {
+		p.addRule(false, trim(value))
+	} else if value, ok := strings.CutPrefix(line, "Allow:"); ok {
+		p.addRule(true, trim(value))
+	} else if value, ok := strings.CutPrefix(line, "User-agent:"); ok {
+		p.addAgent(trim(value))
+	} else if line = trim(line); line != "" {
+		p.readField(splitRFC(line), line)
+	}
+}
+
+func (p *parser) readField(f field, line string) {
+	p.reportSpelling(f)
+	switch f.key {
+	case keyUserAgent:
+		p.addAgent(f.value)
+	case keyAllow, keyDisallow:
+		p.addRule(f.key == keyAllow, f.value)
+	case keyCrawlDelay, keyRequestRate, keyVisitTime:
+		p.addPace(f)
+	case keySitemap:
+		p.addSitemap(f)
+	case keyHost:
+		p.setHost(f)
+	case keyCleanParam:
+		p.addCleanParam(f)
+	case keyUnknown:
+		p.addOther(f, line)
+	}
+}
+
+// group returns the open group, or nil above the first.
+func (p *parser) group() *Group {
+	if len(p.file.Groups) == 0 {
+		return nil
+	}
+	return &p.file.Groups[len(p.file.Groups)-1]
+}
+
+func (p *parser) addAgent(name string) {
+	if p.group() == nil || len(p.rules) > p.firstRule {
+		p.closeGroup()
+		p.file.Groups = append(p.file.Groups, Group{Line: p.line})
+		p.firstAgent, p.firstRule, p.runEnded = len(p.agents), len(p.rules), true
+	}
+	if p.runEnded {
+		p.firstOfRun, p.runEnded, p.runPaced = len(p.agents), false, false
+	}
+	p.agents = append(p.agents, name)
+	p.reportAgent(name)
+}
+
+func (p *parser) closeGroup() {
+	g := p.group()
+	if g == nil {
+		return
+	}
+	g.Agents = slices.Clip(p.agents[p.firstAgent:])
+	if len(p.rules) > p.firstRule {
+		g.Rules = slices.Clip(p.rules[p.firstRule:])
+	}
+	p.reportNarrowPaces(g)
+}
+
+// releaseSpareRules frees the room that was reserved for rules if the lines were mostly something else.
+func (p *parser) releaseSpareRules() {
+	if cap(p.rules) > 2*len(p.rules)+1000 {
+		for i := range p.file.Groups {
+			p.file.Groups[i].Rules = slices.Clone(p.file.Groups[i].Rules)
+		}
+	}
+}
+
+func (p *parser) addRule(allow bool, pattern string) {
+	rule := Rule{allow, pattern, p.line}
+	if p.group() == nil {
+		p.reportOutsideGroup(rule.key())
+		return
+	}
+	p.rules = append(p.rules, rule)
+	if pattern != "" && pattern[0] != '/' && pattern[0] != '*' {
+		p.reportPattern(pattern)
+	}
+}
+
+func (p *parser) addPace(f field) {
+	g := p.group()
+	if g == nil {
+		p.reportOutsideGroup(f.key)
+		return
+	}
+	p.runEnded = true
+	pace := Pace{Agents: slices.Clip(p.agents[p.firstOfRun:]), Line: p.line}
+	if p.runPaced {
+		pace = g.Paces[len(g.Paces)-1]
+	}
+	switch {
+	case !pace.read(f):
+		p.reportValue(f)
+	case p.runPaced:
+		g.Paces[len(g.Paces)-1] = pace
+	default:
+		g.Paces, p.runPaced = append(g.Paces, pace), true
+	}
+}
+
+func (p *parser) addSitemap(f field) {
+	if f.value == "" {
+		p.reportValue(f)
+		return
+	}
+	p.file.Sitemaps = append(p.file.Sitemaps, f.value)
+}
+
+func withoutRepeats(list []string) []string {
+	if len(list) < 2 {
+		return list
+	}
+	seen := make(map[string]bool, len(list))
+	return slices.DeleteFunc(list, func(s string) bool {
+		repeat := seen[s]
+		seen[s] = true
+		return repeat
+	})
+}
+
+func (p *parser) setHost(f field) {
+	switch {
+	case f.value == "":
+		p.reportValue(f)
+	case p.file.Host != "":
+		p.report(p.line, codeRepeatedHost, "only the first Host line counts; remove this one")
+	default:
+		p.file.Host = f.value
+	}
+}
+
+func (p *parser) addCleanParam(f field) {
+	list, path := cutWord(f.value)
+	params := strings.FieldsFunc(list, func(r rune) bool { return r == '&' })
+	switch {
+	case len(params) == 0:
+		p.reportValue(f)
+	case len(p.file.CleanParams) == maxCleanParams:
+		p.reportOnce(codeTooManyCleanParams, "only the first 1,000 Clean-param lines count; join names with &")
+	default:
+		p.file.CleanParams = append(p.file.CleanParams, CleanParam{params, path, p.line})
+		if path != "" && path[0] != '/' && path[0] != '*' {
+			p.reportPattern(path)
+		}
+	}
+}
+
+func (p *parser) addOther(f field, line string) {
+	if !f.isDirective() || p.webPage && !isExtension(f.name) {
+		p.reportJunk(line)
+		return
+	}
+	if p.others == maxOther {
+		p.reportOnce(codeTooManyDirectives, "only the first 1,000 directives of other kinds are kept; remove some")
+		return
+	}
+	p.others++
+	list := &p.file.Other
+	if g := p.group(); g != nil {
+		list = &g.Other
+	}
+	*list = append(*list, Directive{f.name, f.value, p.line})
+	p.reportUnknown(f.name)
+}
