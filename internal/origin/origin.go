@@ -2,6 +2,7 @@
 package origin
 
 import (
+	"errors"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -102,4 +103,13 @@ func Resolve(base *url.URL, refs []string) []string {
 		}
 	}
 	return resolved
+}
+
+// Parse is [url.Parse] with an error that never shows a password.
+func Parse(rawURL string) (*url.URL, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil && strings.Contains(rawURL, "@") {
+		return nil, errors.New("the URL doesn't parse; if its password has special characters, escape them as %XX")
+	}
+	return u, err
 }

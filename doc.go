@@ -1,0 +1,15 @@
+// Package polite makes any HTTP client a well-behaved crawler.
+//
+//	client = polite.Wrap(client, polite.Options{UserAgent: "MyBot/1.0"})
+//
+// From then on no site gets a request that its robots.txt forbids, nor two
+// pages closer together than it asked. On a real network, jitter after the send
+// can still move an arrival by a few milliseconds.
+//
+// A request that can't go gets one of three errors. A [DisallowedError] means
+// never. An [UnreachableError] or a [ThrottledError] means later, and [RetryAt]
+// says when. An outage can last for ever, so cap your retries.
+//
+// Packages parse and match read robots.txt without a [Transport], and package
+// redisstore lets many processes share one pace.
+package polite

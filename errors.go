@@ -1,0 +1,152 @@
+package polite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+	"github.com/polite/polite/internal/printable"
+	"github.com/polite/polite/parse"
+)
+
+// Each of the three error types matches its own of these in [errors.Is].
+var (
+	ErrDisallowed  = errors.New("polite: disallowed by robots.txt")
+	ErrUnreachable = errors.New("polite: robots.txt is unreachable")
+	ErrThrottled   = errors.New("polite: throttled")
+)
+
+// A DisallowedError means that robots.txt forbids the request. Don't try it again.
+type DisallowedError struct {
+	URL   string     // of the refused request, with any password masked
+	Agent string     // the name whose rules apply, or "*"
+	Rule  parse.Rule // its Line is 0 if the ban comes from no line of a file
+}
+
+// Error quotes the rule and its line.
+func (e *DisallowedError) Error() string {
+	why := fmt.Sprintf(`line %d, "%s"`, e.Rule.Line, printable.Short(e.Rule.String()))
+	switch {
+	case e.Rule.Pattern == "":
+		why = "its path doesn't start with /"
+	case e.Rule.Line == 0:
+		why = "the site denies access to its robots.txt"
+	}
+	return fmt.Sprintf("polite: robots.txt disallows %s for agent %s (%s); skip this URL",
+		printable.Short(e.URL), printable.Short(e.Agent), why)
+}
+
+// Is reports whether target is [ErrDisallowed].
+func (e *DisallowedError) Is(target error) bool { return target == ErrDisallowed }
+
+// An UnreachableError means that the site's robots.txt could not be read and
+// there is no earlier copy, so nothing may be fetched for now.
+type UnreachableError struct {
+	URL        string    // of the refused request, with any password masked
+	StatusCode int       // the last status of robots.txt, or 0 if there was no answer
+	RetryAt    time.Time // when the file will be tried again
+	Err        error     // the cause, or nil if the status is the cause
+}
+
+// Error names the cause and when to come back.
+func (e *UnreachableError) Error() string {
+	cause := fmt.Sprintf("status %d", e.StatusCode)
+	if e.Err != nil {
+		cause = printable.Short(e.Err.Error())
+	}
+	return fmt.Sprintf("polite: robots.txt for %s is unreachable (%s); try again at %s",
+		printable.Short(e.URL), cause, formatTime(e.RetryAt))
+}
+
+// Is reports whether target is [ErrUnreachable].
+func (e *UnreachableError) Is(target error) bool { return target == ErrUnreachable }
+
+// Unwrap returns the cause.
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// A Reason says what stands between a request and its turn.
+type Reason string
+
+// These are the reasons to wait.
+const (
+	ReasonDelay       Reason = "delay"         // the gap between requests
+	ReasonPause       Reason = "pause"         // the host answered 429 or 503
+	ReasonVisitTime   Reason = "visit-time"    // it is outside the site's hours
+	ReasonMaxInFlight Reason = "max-in-flight" // too many responses are outstanding
+	ReasonStore       Reason = "store"         // the Store failed
+)
+
+var obstacles = map[Reason]string{
+	ReasonDelay:       "the gap between requests to its host",
+	ReasonPause:       "a pause after its host answered 429 or 503",
+	ReasonVisitTime:   "the site's Visit-time",
+	ReasonMaxInFlight: "its host's earlier responses",
+	ReasonStore:       "the shared store",
+}
+
+// A ThrottledError means that the request's turn would not come soon enough:
+// before its deadline, within [Options.MaxPause], or at once under [NoWait].
+type ThrottledError struct {
+	URL     string    // of the refused request, with any password masked
+	RetryAt time.Time // the earliest that its turn could come
+	Reason  Reason
+	Err     error // context.DeadlineExceeded, the Store's error, or nil
+
+	pastMaxPause bool
+}
+
+// Error names the obstacle and what to do.
+func (e *ThrottledError) Error() string {
+	detail, advice := "", ""
+	switch {
+	case e.Timeout():
+		detail = " past its deadline"
+		advice = ", or limit time with Options.Timeout, which leaves out the queue (for colly, also SetRequestTimeout(0))"
+	case e.pastMaxPause:
+		advice = ", or raise Options.MaxPause"
+	case e.Err != nil:
+		detail = " (" + printable.Short(e.Err.Error()) + ")"
+	}
+	return fmt.Sprintf("polite: %s would have to wait for %s%s; try again at %s%s",
+		printable.Short(e.URL), obstacles[e.Reason], detail, formatTime(e.RetryAt), advice)
+}
+
+// Is reports whether target is [ErrThrottled].
+func (e *ThrottledError) Is(target error) bool { return target == ErrThrottled }
+
+// Unwrap returns e.Err.
+func (e *ThrottledError) Unwrap() error { return e.Err }
+
+// Timeout reports whether it was the request's deadline that came too soon.
+func (e *ThrottledError) Timeout() bool { return errors.Is(e.Err, context.DeadlineExceeded) }
+
+// formatTime rounds up, so that coming back at the printed time is not too early.
+func formatTime(t time.Time) string { return t.Add(time.Second - 1).UTC().Format(time.RFC3339) }
+
+// RetryAt returns when to come back, if err is or wraps an [UnreachableError]
+// or a [ThrottledError].
+func RetryAt(err error) (time.Time, bool) {
+	if e, ok := errors.AsType[*ThrottledError](err); ok {
+		return e.RetryAt, true
+	}
+	if e, ok := errors.AsType[*UnreachableError](err); ok {
+		return e.RetryAt, true
+	}
+	return time.Time{}, false
+}
+
+// CheckRetry is a retry policy for a go-retryablehttp client above a
+// [Transport]. It is that package's default, but never retries this one's errors.
+func CheckRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
+	if isRefusal(err) {
+		return false, nil
+	}
+	return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
+}
+
+func isRefusal(err error) bool {
+	return errors.Is(err, ErrDisallowed) || errors.Is(err, ErrUnreachable) || errors.Is(err, ErrThrottled)
+}

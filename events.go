@@ -1,0 +1,122 @@
+package polite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// An EventKind says what an [Event] is about. Later releases may add kinds.
+type EventKind string
+
+// These are the kinds of event, each with the fields that it sets beside Host and URL.
+const (
+	// EventFetched is a fetch of robots.txt that settled the rules: StatusCode, Duration.
+	EventFetched EventKind = "fetched"
+	// EventRefreshFailed is one that didn't, be it the first: StatusCode, Duration, Err.
+	EventRefreshFailed EventKind = "refresh-failed"
+	// EventRefused is a request that got one of the three errors: Err, and Reason if it was throttled.
+	EventRefused EventKind = "refused"
+	// EventWaited is a request that queued for its turn: Duration, Reason.
+	// It comes once the request has been sent, so that a slow hook holds up no other.
+	EventWaited EventKind = "waited"
+	// EventPaused is a 429 or 503 that paused its host: StatusCode, Duration.
+	EventPaused EventKind = "paused"
+)
+
+// An Event is something that a [Transport] did, for [Options.OnEvent].
+type Event struct {
+	Kind       EventKind
+	Host       string // the key of the queue
+	URL        string // of the request or the robots.txt, with any password masked
+	StatusCode int
+	Duration   time.Duration // of the fetch, the wait or the pause
+	Reason     Reason
+	Err        error
+}
+
+func (t *Transport) isObserved() bool { return t.opts.OnEvent != nil || t.opts.Logger != nil }
+
+func (t *Transport) reportFetch(f *fetcher) {
+	if f.event == nil {
+		return
+	}
+	t.counters.fetches.Add(1)
+	if f.event.Err != nil {
+		t.counters.failedFetches.Add(1)
+	}
+	t.emit(*f.event)
+}
+
+func (t *Transport) reportRefusal(v *visit, err error) {
+	var reason Reason
+	if throttled, ok := errors.AsType[*ThrottledError](err); ok {
+		t.counters.throttled.Add(1)
+		reason = throttled.Reason
+	} else if errors.Is(err, ErrDisallowed) {
+		t.counters.disallowed.Add(1)
+	} else if errors.Is(err, ErrUnreachable) {
+		t.counters.unreachable.Add(1)
+	} else {
+		return
+	}
+	if t.isObserved() {
+		t.emit(Event{Kind: EventRefused, Host: v.queue, URL: v.url(), Reason: reason, Err: err})
+	}
+}
+
+func (t *Transport) reportWait(v *visit) {
+	t.counters.waited.Add(1)
+	if t.isObserved() {
+		t.emit(Event{Kind: EventWaited, Host: v.queue, URL: v.url(), Duration: v.waited, Reason: v.reason})
+	}
+}
+
+func (t *Transport) reportPause(v *visit, status int, length time.Duration) {
+	t.counters.pauses.Add(1)
+	if t.isObserved() {
+		t.emit(Event{Kind: EventPaused, Host: v.queue, URL: v.url(), StatusCode: status, Duration: length})
+	}
+}
+
+func (t *Transport) emit(e Event) {
+	defer func() {
+		if p := recover(); p != nil {
+			cmp.Or(t.opts.Logger, slog.Default()).Error("polite: OnEvent panicked", "event", e.Kind, "panic", fmt.Sprint(p))
+		}
+	}()
+	if t.opts.Logger != nil {
+		e.log(t.opts.Logger)
+	}
+	if t.opts.OnEvent != nil {
+		t.opts.OnEvent(e)
+	}
+}
+
+var logLevels = map[EventKind]slog.Level{
+	EventFetched:       slog.LevelDebug,
+	EventWaited:        slog.LevelDebug,
+	EventRefused:       slog.LevelInfo,
+	EventPaused:        slog.LevelWarn,
+	EventRefreshFailed: slog.LevelWarn,
+}
+
+func (e Event) log(logger *slog.Logger) {
+	attrs := []slog.Attr{slog.String("host", e.Host), slog.String("url", e.URL)}
+	if e.StatusCode != 0 {
+		attrs = append(attrs, slog.Int("status", e.StatusCode))
+	}
+	if e.Duration != 0 {
+		attrs = append(attrs, slog.Duration("duration", e.Duration))
+	}
+	if e.Reason != "" {
+		attrs = append(attrs, slog.String("reason", string(e.Reason)))
+	}
+	if e.Err != nil {
+		attrs = append(attrs, slog.String("error", e.Err.Error()))
+	}
+	logger.LogAttrs(context.Background(), logLevels[e.Kind], "polite: "+string(e.Kind), attrs...)
+}

@@ -1,0 +1,162 @@
+package polite
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/parse"
+	"golang.org/x/net/publicsuffix"
+)
+
+// Options configures a [Transport]. The zero value is safe.
+// A negative value switches a limit off.
+type Options struct {
+	// UserAgent is sent on every request, replacing its own, and on fetches of
+	// robots.txt. If empty, each request's own counts.
+	UserAgent string
+	// Agents are the names to obey in robots.txt, most specific first.
+	// If empty, it is the name in the User-Agent.
+	Agents []string
+
+	// MinDelay is our own floor between requests to a host. A site can only slow us further.
+	MinDelay time.Duration
+	// MaxPause is the longest wait that a site may impose with a delay,
+	// Retry-After or Visit-time. If more is left, a request gets a [ThrottledError].
+	// Queueing behind our own requests doesn't count. Zero means 5 minutes.
+	MaxPause time.Duration
+	// MaxInFlight limits the requests to one host that await their response
+	// headers. Zero means 4.
+	MaxInFlight int
+	// Timeout limits one request (one redirect hop) and its body, counted from
+	// when its turn comes. It covers skipped requests too. Zero means none.
+	Timeout time.Duration
+	// DelayFromResponse counts each gap from the previous response's headers,
+	// not from the previous send.
+	DelayFromResponse bool
+	// LatencyFactor makes the gap at least this many times the host's recent
+	// response time, which rises at once and falls halfway with each response.
+	LatencyFactor float64
+
+	// HostKey says which URLs share a queue; see [ByDomain]. If nil, it is the
+	// host and any non-default port, so http and https share one.
+	HostKey func(*url.URL) string
+	// Skip picks requests that pass straight through, such as your own APIs.
+	Skip func(*http.Request) bool
+	// Hosts holds settings for single hosts. A key is "example.com" for any
+	// port, or "example.com:8443" for one, and doesn't cover subdomains.
+	Hosts map[string]HostOptions
+
+	// CacheTTL is the longest use of a robots.txt before it is fetched again.
+	// Zero means 24 hours.
+	CacheTTL time.Duration
+	// MaxCacheBytes bounds the memory for what is remembered about hosts. Queues,
+	// gaps and pauses that are still running come on top. Zero means 256 MiB.
+	MaxCacheBytes int64
+	// MaxRobotsBytes is how much of a robots.txt is read, after decompression.
+	// Zero means 2 MiB. It is never below 500 KiB or above 256 MiB.
+	MaxRobotsBytes int64
+	// RobotsTimeout limits a whole fetch of robots.txt, with its retries and
+	// redirects. Zero means 30 seconds.
+	RobotsTimeout time.Duration
+
+	// ForbiddenDisallows reads 401 and 403 on robots.txt as a full ban.
+	ForbiddenDisallows bool
+	// AllowUnreachable crawls on when robots.txt is unreachable, against RFC 9309.
+	AllowUnreachable bool
+	// IgnoreVisitTime crawls outside the hours that a site names.
+	IgnoreVisitTime bool
+
+	// Store shares robots.txt, the pace and pauses with other processes.
+	Store Store
+
+	// Logger gets a record of each [Event]. If nil, events are not logged.
+	Logger *slog.Logger
+	// OnEvent is called for each [Event], from many goroutines and under no lock.
+	// If it panics, the panic is logged and the crawl goes on.
+	OnEvent func(Event)
+}
+
+// HostOptions are the settings for one host.
+type HostOptions struct {
+	// MinDelay is a floor for this host, if it is above [Options.MinDelay].
+	MinDelay time.Duration
+	// Robots, if not nil, is obeyed in place of the site's robots.txt, which is
+	// then never fetched. It is for sites that you own or have an agreement with.
+	Robots *parse.File
+}
+
+// ByDomain is an [Options.HostKey] that gives all hosts of a registrable domain,
+// such as shop.co.uk, one queue, whatever the port. An IP address has its own.
+func ByDomain(u *url.URL) string {
+	name, _ := origin.Split(u.Host)
+	if domain, err := publicsuffix.EffectiveTLDPlusOne(name); err == nil {
+		return domain
+	}
+	return name
+}
+
+const (
+	day = 24 * time.Hour
+	// forever stands for any longer time. Unlike the largest Duration, it survives an addition.
+	forever = 100 * 365 * day
+
+	mostRobotsBytes = 256 << 20 // all that parse.Bytes reads
+)
+
+// withDefaults returns o with every limit positive, so that no other code need ask.
+func (o Options) withDefaults() Options {
+	o.Agents = slices.Clone(o.Agents)
+	o.MaxPause = limit(o.MaxPause, 5*time.Minute, math.MaxInt64)
+	o.MaxInFlight = limit(o.MaxInFlight, 4, math.MaxInt)
+	o.CacheTTL = limit(o.CacheTTL, day, forever)
+	o.MaxCacheBytes = limit(o.MaxCacheBytes, 256<<20, math.MaxInt64)
+	o.MaxRobotsBytes = max(limit(o.MaxRobotsBytes, 2<<20, mostRobotsBytes), 500<<10)
+	o.RobotsTimeout = limit(o.RobotsTimeout, 30*time.Second, forever)
+	if !(o.LatencyFactor > 0) { // NaN too
+		o.LatencyFactor = 0
+	}
+	return o
+}
+
+func limit[T ~int | ~int64](value, byDefault, most T) T {
+	if value < 0 {
+		return most
+	}
+	return min(cmp.Or(value, byDefault), most)
+}
+
+// hostTable is [Options.Hosts] with its keys in one spelling.
+type hostTable map[hostAndPort]HostOptions
+
+type hostAndPort struct{ name, port string }
+
+func newHostTable(hosts map[string]HostOptions) (hostTable, error) {
+	table := hostTable{}
+	for key, options := range hosts {
+		name, port := origin.Split(key)
+		if _, err := url.Parse("//" + key); err != nil || name == "" || strings.ContainsAny(key, "/*@?#") {
+			return nil, fmt.Errorf("polite: Options.Hosts has the key %q; write a host, such as example.com or example.com:8443", key[strings.LastIndex(key, "@")+1:])
+		}
+		if _, repeated := table[hostAndPort{name, port}]; repeated {
+			return nil, fmt.Errorf("polite: Options.Hosts has two keys that both mean %q; merge them", key)
+		}
+		table[hostAndPort{name, port}] = options
+	}
+	return table, nil
+}
+
+func (t hostTable) lookup(s source) HostOptions {
+	name, port := origin.Split(s.host)
+	if options, ok := t[hostAndPort{name, cmp.Or(port, origin.DefaultPort(s.scheme))}]; ok {
+		return options
+	}
+	return t[hostAndPort{name: name}]
+}

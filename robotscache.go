@@ -1,0 +1,174 @@
+package polite
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// robotsCache keeps one set of rules for each origin and agent, and runs one
+// refresh for all who wait for it.
+type robotsCache struct {
+	sites *table // of site, by host, so that a lookup builds no key
+
+	mu        sync.Mutex
+	refreshes map[source]*refresh // those under way
+}
+
+// A site is the rules for a host's schemes and agents. It is replaced, never changed.
+type site []*rules
+
+func (site) vacate(time.Time) bool { return true }
+
+// A refresh is a fetch of robots.txt, or a reading of it from the Store.
+type refresh struct {
+	done  chan struct{} // closed once the others are set
+	rules *rules
+	err   error // errHostPaused, or the Store's
+}
+
+func (c *robotsCache) get(s *source) *rules {
+	all, _ := c.sites.get(s.host).(site)
+	for _, r := range all {
+		if r.serves(s) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (c *robotsCache) put(r *rules) {
+	c.sites.update(r.source.host, func(old tenant) (tenant, int) {
+		all, _ := old.(site)
+		all = append(slices.DeleteFunc(slices.Clone(all), func(old *rules) bool { return old.serves(&r.source) }), r)
+		size := 0
+		for _, r := range all {
+			size += r.size
+		}
+		return all, size
+	})
+}
+
+// findRules sets v.rules to rules that have a policy.
+func (t *Transport) findRules(v *visit) error {
+	if err := v.cancelled(); err != nil {
+		return err
+	}
+	// If the cache has evicted the rules of a queued request, its own will do while they are fresh.
+	if cached := t.robots.get(&v.source); cached != nil {
+		v.rules = cached
+	}
+	if v.rules == nil || !v.now.Before(v.rules.expires) {
+		if err := t.renewRules(v); err != nil {
+			return err
+		}
+	}
+	if v.rules.policy == nil {
+		return v.rules.failure.asError(v.url())
+	}
+	return nil
+}
+
+// renewRules replaces v.rules, which are missing or stale, unless the old copy must do for now.
+func (t *Transport) renewRules(v *visit) error {
+	if settings := t.hosts.lookup(v.source); settings.Robots != nil {
+		v.rules = t.suppliedRules(v.source.clone(), settings.Robots)
+		t.robots.put(v.rules)
+		return nil
+	}
+	for {
+		hasCopy := v.rules != nil && v.rules.hasCopy(v.now)
+		if until := t.scheduler.pausedUntil(v.queue); until.After(v.now) {
+			if hasCopy {
+				return nil // the request is checked again when its turn comes
+			}
+			if err := t.sitOutPause(v, until); err != nil {
+				return err
+			}
+			continue
+		}
+		r := t.refresh(v)
+		if hasCopy && v.rules.failure != nil {
+			return nil
+		}
+		if err := v.block(r.done, time.Time{}); err != nil {
+			return err
+		}
+		switch {
+		case r.err == nil:
+			v.rules = r.rules
+			return nil
+		case !errors.Is(r.err, errHostPaused):
+			return &ThrottledError{URL: v.url(), RetryAt: v.now.Add(storeRetry), Reason: ReasonStore, Err: r.err}
+		}
+	}
+}
+
+// sitOutPause waits for the end of a pause outside the queue, which only requests with rules may join.
+func (t *Transport) sitOutPause(v *visit, until time.Time) error {
+	pastMaxPause := until.Sub(v.now) > t.opts.MaxPause
+	if refusal := v.patience().judge(forecast{until, ReasonPause, pastMaxPause}, v.now); refusal != nil {
+		refusal.URL = v.url()
+		return refusal
+	}
+	return v.block(nil, until)
+}
+
+// refresh returns the refresh of v's rules that is under way, or starts one.
+func (t *Transport) refresh(v *visit) *refresh {
+	c, key := &t.robots, v.source
+	key.agent = strings.ToLower(key.agent)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.refreshes[key]; r != nil {
+		return r
+	}
+	r := &refresh{done: make(chan struct{}), rules: c.get(&v.source)}
+	if r.rules != nil && r.rules != v.rules && v.now.Before(r.rules.expires) {
+		close(r.done) // one ended just now
+		return r
+	}
+	c.refreshes[key] = r
+	f := fetcher{t: t, source: v.source.clone(), userAgent: v.userAgent, queue: v.queue}
+	go func(old *rules) {
+		defer close(r.done)
+		// It outlives any one request, and takes nothing from their contexts.
+		ctx, cancel := context.WithTimeout(context.Background(), t.opts.RobotsTimeout)
+		defer cancel()
+		if r.rules, r.err = f.load(ctx, old); r.err == nil {
+			c.put(r.rules)
+		}
+		c.mu.Lock()
+		delete(c.refreshes, key)
+		c.mu.Unlock()
+		t.reportFetch(&f)
+	}(v.rules)
+	return r
+}
+
+// load returns the rules that follow old, which may be nil.
+func (f *fetcher) load(ctx context.Context, old *rules) (*rules, error) {
+	var previous record
+	if old != nil {
+		previous = old.record
+	}
+	if f.t.opts.Store == nil {
+		return f.t.newRules(f.source, f.fetch(ctx, previous), old), nil
+	}
+	shared, err := f.fetchForFleet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !shared.hasCopy(time.Now()) {
+		shared.goodCopy = previous.goodCopy // the Store may have lost what we still know
+	}
+	return f.t.newRules(f.source, shared, old), nil
+}
+
+// clone keeps the cache from holding on to a request's whole URL and header.
+func (s source) clone() source {
+	return source{strings.Clone(s.scheme), strings.Clone(s.host), strings.Clone(s.via), strings.Clone(s.agent)}
+}

@@ -1,0 +1,103 @@
+package polite
+
+import (
+	"hash/maphash"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/match"
+	"github.com/polite/polite/parse"
+)
+
+// rules is all that governs one agent's requests to one origin. It never changes.
+type rules struct {
+	policy  *match.Policy // nil while robots.txt is unreachable
+	expires time.Time
+	source  source
+	id      uint64 // a hash of source, so that a host can tell whose gap it is keeping
+
+	floor   time.Duration // our own least gap
+	slowest time.Duration // no gap of the site's is longer
+	varies  bool          // the site's gap depends on the time of day
+	visits  bool          // Visit-time applies
+	paced   bool          // there may be a gap to keep
+
+	record // without its body
+	size   int
+}
+
+func (r *rules) serves(s *source) bool {
+	return r.source.scheme == s.scheme && r.source.via == s.via &&
+		(r.source.agent == s.agent || strings.EqualFold(r.source.agent, s.agent))
+}
+
+// interval returns the gap that the site asks for at a given time.
+func (r *rules) interval(at time.Time) time.Duration { return min(r.policy.Interval(at), forever) }
+
+func (r *rules) nextVisit(at time.Time) time.Time {
+	if r.visits {
+		return r.policy.NextVisit(at)
+	}
+	return at
+}
+
+// newRules gives a record its meaning. Old has the policy for a copy that has not changed.
+func (t *Transport) newRules(s source, rec record, old *rules) *rules {
+	r := &rules{source: s, record: rec, expires: rec.expires(t.opts.CacheTTL)}
+	r.body = nil
+	implied, _ := match.ForStatus(rec.status)
+	switch {
+	case !rec.hasCopy(time.Now()):
+		r.goodCopy = goodCopy{}
+		if t.opts.AllowUnreachable {
+			r.policy = &match.Policy{}
+		}
+	case t.opts.ForbiddenDisallows && (rec.status == http.StatusUnauthorized || rec.status == http.StatusForbidden):
+		r.policy, _ = match.ForStatus(0) // which forbids everything
+	case implied != nil:
+		r.policy = implied
+	case rec.body == nil:
+		r.policy = old.policy
+	default:
+		r.policy = t.compile(s, *parse.Bytes(rec.body))
+	}
+	return t.complete(r)
+}
+
+func (t *Transport) suppliedRules(s source, file *parse.File) *rules {
+	return t.complete(&rules{source: s, policy: t.compile(s, *file), expires: time.Now().Add(forever)})
+}
+
+func (t *Transport) compile(s source, file parse.File) *match.Policy {
+	file.Sitemaps = origin.Resolve(s.robotsURL(), file.Sitemaps)
+	if len(t.opts.Agents) > 0 {
+		return match.Compile(&file, t.opts.Agents...)
+	}
+	return match.Compile(&file, s.agent)
+}
+
+// complete works out once what every request would otherwise ask.
+func (t *Transport) complete(r *rules) *rules {
+	s := r.source
+	r.size = int(reflect.TypeFor[rules]().Size()) + 96 + len(s.via) + len(s.agent) + r.record.size()
+	if r.policy == nil {
+		return r
+	}
+	r.size += r.policy.Size()
+	s.agent = strings.ToLower(s.agent)
+	r.id = maphash.Comparable(t.robots.sites.seed, s)
+
+	r.floor = min(max(t.opts.MinDelay, t.hosts.lookup(s).MinDelay, 0), forever)
+	r.visits = !t.opts.IgnoreVisitTime && len(r.policy.VisitTimes()) > 0
+	r.varies = slices.ContainsFunc(r.policy.RequestRates(), func(rate parse.Rate) bool { return rate.Window != nil })
+	r.slowest = r.interval(time.Time{})
+	for minute := time.Minute; r.varies && minute < day; minute += time.Minute {
+		r.slowest = max(r.slowest, r.interval(time.Time{}.Add(minute)))
+	}
+	r.paced = r.slowest > 0 || r.floor > 0 || t.opts.LatencyFactor > 0
+	return r
+}

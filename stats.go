@@ -1,0 +1,101 @@
+package polite
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/polite/polite/match"
+)
+
+// Stats is a snapshot of a [Transport]. Its counters run from the start, and
+// leave out skipped requests and a caller's own for robots.txt.
+type Stats struct {
+	Sent   int64 // requests that were given a turn
+	Waited int64 // those of them that queued for it
+
+	Disallowed  int64 // requests refused with a DisallowedError
+	Unreachable int64 // with an UnreachableError
+	Throttled   int64 // with a ThrottledError
+
+	Pauses        int64 // answers of 429 or 503
+	Fetches       int64 // of robots.txt, each with its retries
+	FailedFetches int64 // those of them that failed
+
+	CacheBytes int64       // what counts against Options.MaxCacheBytes
+	Fetching   []string    // the URL of each robots.txt that is being fetched, sorted
+	Hosts      []HostStats // the busy hosts, sorted
+}
+
+// HostStats describes a host that has a request queued or in flight, or a gap or pause running.
+type HostStats struct {
+	Host     string // the key of the queue
+	Queued   int
+	InFlight int
+	Interval time.Duration // the gap that is being kept
+	NextTurn time.Time     // the earliest that the next request can go
+	Reason   Reason        // why that is not now, or empty
+}
+
+const counterStripes = 32
+
+type counters struct {
+	// Every request counts here, so hosts are spread over cache lines.
+	sent [counterStripes]struct {
+		atomic.Int64
+		_ [120]byte
+	}
+	waited, disallowed, unreachable, throttled, pauses, fetches, failedFetches atomic.Int64
+}
+
+// Stats says what t has done and whom it is waiting for. It looks at every host
+// that t remembers, so call it once in a while, not for each request.
+func (t *Transport) Stats() Stats {
+	c := &t.counters
+	s := Stats{
+		Waited: c.waited.Load(), Pauses: c.pauses.Load(), Fetches: c.fetches.Load(), FailedFetches: c.failedFetches.Load(),
+		Disallowed: c.disallowed.Load(), Unreachable: c.unreachable.Load(), Throttled: c.throttled.Load(),
+		CacheBytes: t.memory.size(), Fetching: t.robots.fetching(),
+	}
+	for i := range c.sent {
+		s.Sent += c.sent[i].Load()
+	}
+	now := time.Now()
+	t.scheduler.hosts.each(func(key string, value tenant) {
+		if stats, busy := value.(*host).stats(now); busy {
+			stats.Host = key
+			s.Hosts = append(s.Hosts, stats)
+		}
+	})
+	slices.SortFunc(s.Hosts, func(a, b HostStats) int { return strings.Compare(a.Host, b.Host) })
+	return s
+}
+
+func (c *robotsCache) fetching() (urls []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for s := range c.refreshes {
+		urls = append(urls, s.robotsURL().String())
+	}
+	slices.Sort(urls)
+	return slices.Compact(urls)
+}
+
+func (h *host) stats(now time.Time) (s HostStats, busy bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.isBusy(now) {
+		return s, false
+	}
+	s = HostStats{Queued: h.queue.Len(), InFlight: h.inFlight, Interval: h.interval}
+	next := &rules{policy: &match.Policy{}, floor: h.interval, id: h.lastID} // with no queue, one like the last
+	var askAt time.Time
+	if head := h.queue.Front(); head != nil {
+		w := head.Value.(*waiter)
+		next, askAt, s.Interval = w.rules, w.askAt, h.gap(w.rules, now)
+	}
+	f := h.forecast(next, false, 0, now).notBefore(askAt)
+	s.NextTurn, s.Reason = f.at, f.reason
+	return s, true
+}

@@ -1,0 +1,161 @@
+package polite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/match"
+)
+
+// A Transport is an [http.RoundTripper] that obeys robots.txt.
+//
+// Rules belong to an origin and an agent; they are fetched when first needed,
+// and cached. The pace belongs to a host: its requests queue, first come first
+// served, and hosts never wait for each other.
+//
+// A Transport is safe for concurrent use. Share one across the whole crawler,
+// since two know nothing of each other's pace unless they share a [Store].
+// It needs no closing.
+type Transport struct {
+	base      http.RoundTripper
+	opts      Options
+	hosts     hostTable
+	optsErr   error // NewTransport can't return it, so every request does
+	memory    *memory
+	robots    robotsCache
+	scheduler scheduler
+	counters  counters
+}
+
+// NewTransport returns a Transport that sends requests, and fetches robots.txt,
+// through base. If base is nil, it is [http.DefaultTransport].
+func NewTransport(base http.RoundTripper, opts Options) *Transport {
+	if base == nil {
+		base = http.DefaultTransport
+	}
+	t := &Transport{base: base, opts: opts.withDefaults()}
+	t.hosts, t.optsErr = newHostTable(opts.Hosts)
+	t.memory = &memory{limit: t.opts.MaxCacheBytes}
+	t.robots = robotsCache{sites: t.memory.newTable(), refreshes: map[source]*refresh{}}
+	t.scheduler = scheduler{opts: &t.opts, hosts: t.memory.newTable()}
+	return t
+}
+
+// Wrap returns a copy of c, or a new client if c is nil, that goes through a
+// new [Transport]. A client's Timeout would count time in the queue, so it
+// moves to opts.Timeout, unless that is set.
+func Wrap(c *http.Client, opts Options) *http.Client {
+	var wrapped http.Client
+	if c != nil {
+		wrapped = *c
+	}
+	if opts.Timeout == 0 {
+		opts.Timeout = wrapped.Timeout
+	}
+	wrapped.Transport, wrapped.Timeout = NewTransport(wrapped.Transport, opts), 0
+	return &wrapped
+}
+
+// RoundTrip sends req when its site's rules allow it, or returns a
+// [*DisallowedError], an [*UnreachableError] or a [*ThrottledError].
+// It never retries a page, and doesn't change req or the response.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if t.skips(req) {
+		return t.pass(req)
+	}
+	var v visit
+	if err := t.identify(&v, req); err != nil {
+		return nil, t.refuse(req, &v, err)
+	}
+	if v.target == robotsPath {
+		return t.pass(t.withUserAgent(req))
+	}
+	if err := t.check(&v); err != nil {
+		return nil, t.refuse(req, &v, err)
+	}
+	turn, err := t.wait(&v)
+	if err != nil {
+		return nil, t.refuse(req, &v, err)
+	}
+	return t.sendAndLearn(&v, turn)
+}
+
+// refuse closes the body, as a RoundTripper must.
+func (t *Transport) refuse(req *http.Request, v *visit, err error) error {
+	if req.Body != nil {
+		_ = req.Body.Close()
+	}
+	t.reportRefusal(v, err)
+	return err
+}
+
+// Check returns nil if robots.txt allows url, and otherwise the error that a
+// request for it would get. It takes no turn. Since it has no request to take
+// an agent from, it needs [Options.UserAgent] or [Options.Agents].
+func (t *Transport) Check(ctx context.Context, url string) error {
+	req, err := t.question(ctx, url)
+	if err != nil || t.skips(req) {
+		return err
+	}
+	var v visit
+	if err := t.identify(&v, req); err != nil || v.target == robotsPath {
+		return err
+	}
+	return t.check(&v)
+}
+
+// Policy returns what the robots.txt of url's origin says to this crawler, with
+// its sitemaps made absolute. Like Check, it takes no turn and needs an agent.
+func (t *Transport) Policy(ctx context.Context, url string) (*match.Policy, error) {
+	req, err := t.question(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	var v visit
+	if err := t.identify(&v, req); err != nil {
+		return nil, err
+	}
+	if err := t.findRules(&v); err != nil {
+		return nil, err
+	}
+	return v.rules.policy, nil
+}
+
+// question returns the request that Check or Policy is asked about.
+func (t *Transport) question(ctx context.Context, url string) (*http.Request, error) {
+	if t.opts.UserAgent == "" && len(t.opts.Agents) == 0 {
+		return nil, errors.New("polite: Check and Policy have no request to take an agent from; set Options.UserAgent or Options.Agents")
+	}
+	u, err := origin.Parse(url)
+	if err != nil {
+		return nil, fmt.Errorf("polite: %w", err)
+	}
+	return (&http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: http.Header{}}).WithContext(ctx), nil
+}
+
+// CloseIdleConnections calls the base transport's method of that name, if it has one.
+func (t *Transport) CloseIdleConnections() {
+	if base, ok := t.base.(interface{ CloseIdleConnections() }); ok {
+		base.CloseIdleConnections()
+	}
+}
+
+type noWaitKey struct{}
+
+// NoWait returns a context whose requests take a turn now, or fail at once with
+// a [ThrottledError] and take nothing. They still wait for a fetch of
+// robots.txt, and the later hops of a redirect still wait for their turns.
+func NoWait(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noWaitKey{}, true)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,183 @@
+package polite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/printable"
+	"github.com/polite/polite/match"
+)
+
+const robotsPath = "/robots.txt"
+
+// A source says which robots.txt applies, and as whom it is read.
+type source struct {
+	scheme, host string
+	via          string // the URL's host, where the Host header names another
+	agent        string // empty if Options.Agents overrides it
+}
+
+func (s source) robotsURL() *url.URL {
+	return &url.URL{Scheme: s.scheme, Host: s.host, Path: robotsPath}
+}
+
+// A visit is one request on its way through the Transport.
+type visit struct {
+	req *http.Request
+	source
+	target    string // the path and query
+	userAgent string
+	queue     string    // the key of its host's queue
+	now       time.Time // read again only after blocking, since a warm request would feel a second read
+	rules     *rules
+	waited    time.Duration // in the queue
+	reason    Reason        // for that
+}
+
+func isHTTP(scheme string) bool { return scheme == "https" || scheme == "http" }
+
+func (t *Transport) skips(req *http.Request) bool {
+	if req.URL == nil {
+		return false
+	}
+	if scheme := req.URL.Scheme; !isHTTP(scheme) && scheme != "" && !isHTTP(strings.ToLower(scheme)) {
+		return true
+	}
+	return t.opts.Skip != nil && t.opts.Skip(req)
+}
+
+// identify fills in whose rules apply to req, and whose queue.
+func (t *Transport) identify(v *visit, req *http.Request) error {
+	u := req.URL
+	if u == nil {
+		return errors.New("polite: the request has no URL")
+	}
+	v.req, v.scheme = req, u.Scheme
+	if !isHTTP(v.scheme) {
+		v.scheme = strings.ToLower(v.scheme)
+	}
+	if v.host = origin.Host(v.scheme, u.Host); v.host == "" || !isHTTP(v.scheme) {
+		return fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(u.Redacted()))
+	}
+	if req.Host != "" && req.Host != u.Host {
+		if named := origin.Host(v.scheme, req.Host); named != "" && named != v.host {
+			v.host, v.via = named, v.host
+			u = new(*u)
+			u.Host = named
+		}
+	}
+	v.queue = v.host
+	if t.opts.HostKey != nil {
+		v.queue = t.opts.HostKey(u)
+	}
+	v.target = u.RequestURI()
+	if v.userAgent = t.opts.UserAgent; v.userAgent == "" {
+		v.userAgent = userAgentOf(req.Header)
+	}
+	if len(t.opts.Agents) == 0 {
+		v.agent = match.Agent(v.userAgent)
+	}
+	v.now = time.Now()
+	return t.optsErr
+}
+
+// userAgentOf returns what the site will see.
+func userAgentOf(header http.Header) string {
+	values, ok := header["User-Agent"]
+	if !ok {
+		values = []string{"Go-http-client/1.1"}
+		for name, v := range header {
+			if strings.EqualFold(name, "User-Agent") {
+				values = v
+			}
+		}
+	}
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
+}
+
+// check finds the rules for v, and refuses it if they forbid it.
+func (t *Transport) check(v *visit) error {
+	if err := t.findRules(v); err != nil {
+		return err
+	}
+	target, policy := v.target, v.rules.policy
+	if policy.Allowed(target) {
+		if !strings.Contains(target, "#") {
+			return nil
+		}
+		// Only a hand-built URL sends a #, and servers differ on whether it ends the target.
+		if target = strings.ReplaceAll(target, "#", "%23"); policy.Allowed(target) {
+			return nil
+		}
+	}
+	return &DisallowedError{URL: v.url(), Agent: policy.Agent(), Rule: policy.Match(target).Rule}
+}
+
+func (v *visit) url() string { return v.req.URL.Redacted() }
+
+// patience is how long a request is willing to wait for its turn.
+type patience struct {
+	deadline time.Time // zero if there is none
+	noWait   bool
+}
+
+func (v *visit) patience() patience {
+	ctx := v.req.Context()
+	deadline, ok := ctx.Deadline()
+	if ok && v.cancel() != nil {
+		// That is an http.Client's Timeout. Once it fires, the client reduces our error to text.
+		deadline = deadline.Add(-10 * time.Millisecond)
+	}
+	isRedirect := v.req.Response != nil
+	return patience{deadline, !isRedirect && ctx.Value(noWaitKey{}) != nil}
+}
+
+func (v *visit) cancel() <-chan struct{} {
+	return v.req.Cancel //nolint:staticcheck // deprecated, but http.Client sets it and net/http obeys it
+}
+
+// block waits for a signal, or until a time unless that is zero, or until the request is cancelled.
+func (v *visit) block(signal <-chan struct{}, until time.Time) error {
+	var timeout <-chan time.Time
+	if !until.IsZero() {
+		timer := time.NewTimer(time.Until(until))
+		defer timer.Stop()
+		timeout = timer.C
+	}
+	select {
+	case <-signal:
+	case <-timeout:
+	case <-v.req.Context().Done():
+	case <-v.cancel():
+	}
+	v.now = time.Now()
+	return v.cancelled()
+}
+
+// cancelled returns why the caller has given up, or nil.
+func (v *visit) cancelled() error {
+	ctx := v.req.Context()
+	if err := ctx.Err(); err != nil {
+		if cause := context.Cause(ctx); !errors.Is(cause, err) {
+			return fmt.Errorf("%w: %w", err, cause)
+		}
+		return context.Cause(ctx)
+	}
+	if cancel := v.cancel(); cancel != nil {
+		select {
+		case <-cancel:
+			return context.Canceled
+		default:
+		}
+	}
+	return nil
+}
