@@ -2,7 +2,8 @@ package match
 
 import (
 	"cmp"
-	"slices"
+	"hash/maphash"
+	"math/bits"
 	"strings"
 
 	"github.com/polite/polite/parse"
@@ -11,153 +12,114 @@ import (
 // An index finds the rule that decides a target without looking at most rules.
 //
 // A rule's head is its pattern up to the first * or a final $, and only a rule
-// whose head is a prefix of the target can match. The rules are sorted by
-// head, and each links to the nearest one before it whose head is a prefix of
-// its own. So all that can match lie on one chain of links, which starts at the
-// last rule whose head sorts no later than the target.
+// whose head is a prefix of the target can match. So the rules are in a hash
+// table by head, in which a target's prefixes are looked up. Unlike a sorted
+// list, that is built in linear time, and doesn't slow down as it grows.
+//
+// Two cheap tests spare nine prefixes in ten from being hashed: whether some head
+// has the same length and second byte, and then a one-bit Bloom filter.
 type index struct {
-	text  string // all patterns, so that a policy is few objects and has few pointers
-	rules []rule
+	text    string // all patterns, so that a policy is few objects and has few pointers
+	rules   []rule // in file order
+	buckets []bucket
+	roots   []root     // the rules whose head is "" or "/", which start every target
+	longest uint32     // of the heads
+	lengths [16]uint32 // by second byte, bit n%32 is set if a head has length n
 }
 
-// A rule is a range of the index's text: the pattern in the one spelling,
-// and then the pattern as written, if that differs.
-type rule struct {
-	start, headEnd, end, writtenEnd uint32
+// A ref is an index into the rules plus one, so that zero is no rule.
+type ref int32
 
-	link  int32 // -1 at the end of a chain
-	line  int32
-	needs uint32 // the signature of the bytes that a match must have
+// A bucket is a slot of the hash table, and a word of the filter.
+type bucket struct {
+	chain  ref
+	filter uint32
+}
+
+// A root repeats what rules out most wildcard rules, so that a scan reads little memory.
+type root struct {
+	rule  ref
+	needs uint32
+}
+
+// A rule is a range of the index's text, in the one spelling. The pattern as
+// written, if it differs, lies between there and the next rule.
+type rule struct {
+	needs               uint32 // the signature of the bytes that a match must have
+	next                ref    // in its chain
+	start, headEnd, end uint32
+	line                int32
 
 	allow    bool
-	anchored bool // ends in $
-	implied  bool // not a line of its own: Google's Allow for the folder of an index.html
+	anchored bool // it ends in $
+	implied  bool // it is no line of its own, but Google's Allow for the folder of an index.html
 }
 
-func (x *index) head(r *rule) string { return x.text[r.start:r.headEnd] }
+var seed = maphash.MakeSeed()
 
-func newIndex(d parse.Dialect, groups []*parse.Group) index {
-	count, size := 0, 0
-	for _, g := range groups {
-		count += len(g.Rules)
-		for _, r := range g.Rules {
-			size += len(r.Pattern)
+func (x *index) chain(head string) *ref {
+	i, _ := bits.Mul64(maphash.String(seed, head), uint64(len(x.buckets)))
+	return &x.buckets[i].chain
+}
+
+// filter returns the place in the filter of a head of two bytes or more, from a sample of them.
+func (x *index) filter(head string) (word *uint32, bit uint32) {
+	n := uint(len(head))
+	sample := uint32(n)<<24 | uint32(head[n/2])<<16 | uint32(head[n-2])<<8 | uint32(head[n-1])
+	scaled := uint64(sample*0x9E3779B1) * uint64(len(x.buckets)) // Fibonacci hashing
+	return &x.buckets[scaled>>32].filter, 1 << (uint32(scaled) >> 27)
+}
+
+// A target is a path and query in the one spelling.
+type target struct {
+	plain  string
+	folded string // after foldQuery; never empty
+	sig    uint32 // of both
+}
+
+// decide returns the best rule that matches t.
+func (x *index) decide(t *target) (best ref) {
+	// A head that reaches into the query has a ?, so it meets the folded target.
+	s := t.folded[:min(len(t.folded), int(x.longest))]
+	for base := 0; len(s) >= max(base, 2); base += 32 {
+		lengths := x.lengths[s[1]%16] & uint32(uint64(2)<<min(len(s)-base, 31)-1)
+		if base == 0 {
+			lengths &^= 1<<0 | 1<<1 // these bits stand for longer heads, such as 32 and 33
 		}
-	}
-	b := indexBuilder{rules: make([]rule, 0, count)}
-	b.text.Grow(size)
-	for _, g := range groups {
-		for _, r := range g.Rules {
-			switch {
-			case r.Pattern == "" || r.Pattern[0] != '/' && r.Pattern[0] != '*':
-			case d == parse.Google:
-				b.addGoogle(r)
-			default:
-				b.addRFC(r)
+		for ; lengths != 0; lengths &= lengths - 1 {
+			head := s[:base+bits.TrailingZeros32(lengths)]
+			if word, bit := x.filter(head); *word&bit != 0 {
+				for i := *x.chain(head); i != 0; i = x.rules[i-1].next {
+					if x.rules[i-1].needs&^t.sig == 0 {
+						best = x.better(i, best, t)
+					}
+				}
 			}
 		}
 	}
-	x := index{b.text.String(), b.rules}
-	if b.text.Len() != size {
-		x.text = strings.Clone(x.text) // drops the builder's spare room
-	}
-	slices.SortFunc(x.rules, func(a, b rule) int { return strings.Compare(x.head(&a), x.head(&b)) })
-	x.link()
-	return x
-}
-
-type indexBuilder struct {
-	text  strings.Builder
-	rules []rule
-}
-
-func (b *indexBuilder) addRFC(r parse.Rule) {
-	pattern, sig := r.Pattern, signature(r.Pattern)
-	if sig&(sigUnusual|sigDollar) != 0 {
-		pattern = spellPattern(pattern)
-		sig = signature(pattern)
-	}
-	b.add(r, pattern, sig)
-}
-
-func (b *indexBuilder) addGoogle(r parse.Rule) {
-	pattern := spellGooglePattern(r.Pattern)
-	b.add(r, pattern, signature(pattern))
-	if name := strings.LastIndexByte(pattern, '/') + 1; r.Allow && name > 0 && strings.HasPrefix(pattern[name:], "index.htm") {
-		folder := pattern[:name] + "$"
-		b.add(r, folder, signature(folder))
-		b.rules[len(b.rules)-1].implied = true
-	}
-}
-
-func (b *indexBuilder) add(written parse.Rule, pattern string, sig uint32) {
-	head, anchored := pattern, false
-	if sig&(sigStar|sigDollar) != 0 {
-		head, anchored = cutHead(pattern)
-	}
-	start := b.text.Len()
-	b.text.WriteString(pattern)
-	if pattern != written.Pattern {
-		b.text.WriteString(written.Pattern)
-	}
-	b.rules = append(b.rules, rule{
-		start:      uint32(start),
-		headEnd:    uint32(start + len(head)),
-		end:        uint32(start + len(pattern)),
-		writtenEnd: uint32(b.text.Len()),
-		line:       int32(written.Line),
-		needs:      sig &^ (sigStar | sigDollar),
-		allow:      written.Allow,
-		anchored:   anchored,
-	})
-}
-
-func cutHead(pattern string) (head string, anchored bool) {
-	head, anchored = strings.CutSuffix(pattern, "$")
-	head, _, _ = strings.Cut(head, "*")
-	return head, anchored
-}
-
-func (x *index) link() {
-	for i := range x.rules {
-		r, above := &x.rules[i], int32(i-1)
-		for above >= 0 && !strings.HasPrefix(x.head(r), x.head(&x.rules[above])) {
-			above = x.rules[above].link
-		}
-		r.link = above
-	}
-}
-
-// decide returns the verdict on a spelled target, and the rule behind it if there is one.
-// Folded is the target after foldQuery, and sig covers both.
-func (x *index) decide(target, folded string, sig uint32) (allowed bool, best *rule) {
-	// A head that reaches into the query has a ?, so heads always meet the folded target.
-	low, high := 0, len(x.rules)
-	for low < high {
-		if middle := (low + high) / 2; x.head(&x.rules[middle]) <= folded {
-			low = middle + 1
-		} else {
-			high = middle
+	for _, r := range x.roots {
+		if r.needs&^t.sig == 0 {
+			best = x.better(r.rule, best, t)
 		}
 	}
-	i := int32(low - 1)
-	for i >= 0 && !strings.HasPrefix(folded, x.head(&x.rules[i])) {
-		i = x.rules[i].link
+	return best
+}
+
+// better returns the challenger if it beats the best so far and matches t, and else best.
+func (x *index) better(challenger, best ref, t *target) ref {
+	r := &x.rules[challenger-1]
+	if best != 0 && !r.beats(&x.rules[best-1]) {
+		return best
 	}
-	for ; i >= 0; i = x.rules[i].link {
-		r := &x.rules[i]
-		if r.needs&^sig != 0 || best != nil && !r.beats(best) {
-			continue
-		}
-		t := target
-		if r.needs&sigQuestion != 0 {
-			t = folded
-		}
-		if matchesTail(x.text[r.headEnd:r.end], t[r.headEnd-r.start:], r.anchored) {
-			best = r
-		}
+	s := t.plain
+	if r.needs&sigQuestion != 0 {
+		s = t.folded
 	}
-	return best == nil || best.allow, best
+	rest, ok := strings.CutPrefix(s, x.text[r.start:r.headEnd])
+	if ok && (r.headEnd == r.end || matchesTail(x.text[r.headEnd:r.end], rest, r.anchored)) {
+		return challenger
+	}
+	return best
 }
 
 // beats puts the longer pattern first, then Allow, then the earlier line.
@@ -171,47 +133,24 @@ func (r *rule) beats(other *rule) bool {
 	return r.start < other.start
 }
 
-// matchesTail matches what follows a pattern's head against what follows it in
-// a target. Taking each piece at its first occurrence never needs undoing.
-func matchesTail(tail, rest string, anchored bool) bool {
-	if anchored {
-		star := strings.LastIndexByte(tail, '*')
-		if star < 0 {
-			return rest == ""
-		}
-		var ok bool
-		if rest, ok = strings.CutSuffix(rest, tail[star+1:len(tail)-1]); !ok {
-			return false
-		}
-		tail = tail[:star]
-	}
-	for tail != "" {
-		piece := tail[1:]
-		if star := strings.IndexByte(piece, '*'); star >= 0 {
-			piece = piece[:star]
-		}
-		i := strings.Index(rest, piece)
-		if i < 0 {
-			return false
-		}
-		tail, rest = tail[1+len(piece):], rest[i+len(piece):]
-	}
-	return true
-}
+// allows is also true of no rule at all.
+func (x *index) allows(i ref) bool { return i == 0 || x.rules[i-1].allow }
 
-func (x *index) asWritten(r *rule) parse.Rule {
-	pattern := x.text[r.start:r.end]
-	if r.writtenEnd > r.end {
-		pattern = x.text[r.end:r.writtenEnd]
+func (x *index) asWritten(i ref) parse.Rule {
+	if i == 0 {
+		return parse.Rule{}
 	}
-	return parse.Rule{Allow: r.allow, Pattern: pattern, Line: int(r.line)}
+	r, next := &x.rules[i-1], len(x.text)
+	if int(i) < len(x.rules) {
+		next = int(x.rules[i].start)
+	}
+	return parse.Rule{Allow: r.allow, Pattern: cmp.Or(x.text[r.end:next], x.text[r.start:r.end]), Line: int(r.line)}
 }
 
 func (x *index) allAsWritten() (rules []parse.Rule) {
-	inFileOrder := slices.SortedFunc(slices.Values(x.rules), func(a, b rule) int { return cmp.Compare(a.start, b.start) })
-	for _, r := range inFileOrder {
-		if !r.implied {
-			rules = append(rules, x.asWritten(&r))
+	for i := range x.rules {
+		if !x.rules[i].implied {
+			rules = append(rules, x.asWritten(ref(i+1)))
 		}
 	}
 	return rules

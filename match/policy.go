@@ -45,12 +45,12 @@ func Compile(f *parse.File, agents ...string) *Policy {
 		}
 	}
 	p := &Policy{
-		index:    newIndex(f.Dialect, groups),
 		sitemaps: joinLines(f.Sitemaps),
 		pace:     newPace(who, groups),
 		extras:   newExtras(f, groups),
 		dialect:  f.Dialect,
 	}
+	p.index.build(f.Dialect, groups)
 	if len(who.names) > 0 {
 		p.agent = strings.Clone(who.names[0])
 	}
@@ -110,47 +110,44 @@ func (p *Policy) Allowed(url string) bool {
 
 // Match is like Allowed, and also returns the rule that decided.
 func (p *Policy) Match(url string) Result {
-	allowed, r := p.decide(url)
-	if r == nil {
-		return Result{Allowed: allowed}
-	}
-	return Result{allowed, p.index.asWritten(r)}
+	allowed, decider := p.decide(url)
+	return Result{allowed, p.index.asWritten(decider)}
 }
 
-func (p *Policy) decide(url string) (allowed bool, decider *rule) {
+func (p *Policy) decide(url string) (allowed bool, decider ref) {
+	x := &p.index
 	if p.dialect == parse.Google {
 		t := googleTarget(url)
-		return p.index.decide(t, t, signature(t))
+		decider = x.decide(&target{t, t, signature(t)})
+		return x.allows(decider), decider
+	}
+	t, ok := cutTarget(url)
+	if !ok || x.text == "" {
+		return ok, 0
 	}
 	// Most targets are in the one spelling already, which a single pass shows.
-	t, ok := cutTarget(url)
-	if !ok {
-		return false, nil
-	}
-	if t == robotsPath {
-		return true, nil
-	}
-	if sig := signature(t); sig&sigNeedsSpelling == 0 && (sig&sigDot == 0 || !strings.Contains(t, "/.")) {
-		return p.index.decide(t, t, sig)
+	if sig := signature(t); sig&sigNeedsSpelling == 0 && (sig&sigDot == 0 || !hasDotSegments(t) && t != robotsPath) {
+		decider = x.decide(&target{t, t, sig})
+		return x.allows(decider), decider
 	}
 
 	t, _, _ = strings.Cut(t, "#")
 	t = spellTarget(t)
-	allowed, decider = p.decideSpelled(t)
-	if resolved := removeDotSegments(t); allowed && resolved != t {
-		if ok, r := p.decideSpelled(resolved); !ok || decider == nil {
-			return ok, r
+	decider = p.decideSpelled(t)
+	if resolved := removeDotSegments(t); x.allows(decider) && resolved != t {
+		if other := p.decideSpelled(resolved); !x.allows(other) || decider == 0 {
+			decider = other
 		}
 	}
-	return allowed, decider
+	return x.allows(decider), decider
 }
 
-func (p *Policy) decideSpelled(t string) (bool, *rule) {
+func (p *Policy) decideSpelled(t string) ref {
 	if t == robotsPath {
-		return true, nil
+		return 0
 	}
 	folded := foldQuery(t)
-	return p.index.decide(t, folded, signature(t)|signature(folded))
+	return p.index.decide(&target{t, folded, signature(t) | signature(folded)})
 }
 
 // Explicit reports whether the file names the crawler, so that it did not fall back to *.
@@ -189,7 +186,8 @@ func (p *Policy) File() *parse.File {
 
 // Size returns about how many bytes of memory p holds, for those who cache policies.
 func (p *Policy) Size() int {
-	n := sizeOf[Policy](1) + len(p.agent) + len(p.sitemaps) + len(p.index.text) + sizeOf[rule](cap(p.index.rules))
+	n := sizeOf[Policy](1) + len(p.agent) + len(p.sitemaps) + len(p.index.text) +
+		sizeOf[rule](cap(p.index.rules)) + sizeOf[bucket](len(p.index.buckets)) + sizeOf[root](cap(p.index.roots))
 	if c := p.pace; c != nil {
 		n += sizeOf[pace](1) + sizeOf[span](cap(c.day)) +
 			sizeOf[parse.Rate](cap(c.rates)) + sizeOf[parse.Window](len(c.rates)+cap(c.visits))

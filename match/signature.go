@@ -39,8 +39,16 @@ var byteKinds = func() (kinds [256]uint32) {
 }()
 
 func signature(s string) (sig uint32) {
-	for i := range len(s) {
-		sig |= byteKinds[s[i]]
+	if len(s) < 8 {
+		for i := range len(s) {
+			sig |= byteKinds[s[i]]
+		}
+		return sig
+	}
+	// Unrolled, since this is much of both compiling and matching. The last eight may overlap.
+	for i := 0; i < len(s); i += 8 {
+		k, b := &byteKinds, s[min(i, len(s)-8):][:8]
+		sig |= k[b[0]] | k[b[1]] | k[b[2]] | k[b[3]] | k[b[4]] | k[b[5]] | k[b[6]] | k[b[7]]
 	}
 	return sig
 }

@@ -52,12 +52,25 @@ func googleTarget(url string) string {
 	return url[start:]
 }
 
+func hasDotSegments(target string) bool {
+	for {
+		_, rest, found := strings.Cut(target, "/.")
+		if !found {
+			return false
+		}
+		if after := strings.TrimPrefix(rest, "."); after == "" || after[0] == '/' || after[0] == '?' {
+			return true
+		}
+		target = rest
+	}
+}
+
 // removeDotSegments resolves . and .. in the path of a target (RFC 3986 5.2.4).
 func removeDotSegments(target string) string {
-	path, _, _ := strings.Cut(target, "?")
-	if !strings.Contains(path, "/.") {
+	if !hasDotSegments(target) {
 		return target
 	}
+	path, _, _ := strings.Cut(target, "?")
 	var kept []string
 	endsInDots := false
 	for segment := range strings.SplitSeq(path[1:], "/") {

@@ -69,19 +69,24 @@ func (s *scanner) next() string {
 	return line
 }
 
+// find returns the length of the text if b doesn't occur again.
 func (s *scanner) find(b byte) int {
-	if i := strings.IndexByte(s.text[s.pos:], b); i >= 0 {
-		return s.pos + i
-	}
-	return len(s.text)
+	rest := s.text[s.pos:]
+	return s.pos + int(min(uint(strings.IndexByte(rest, b)), uint(len(rest))))
 }
 
 const asciiSpace = " \t\v\f"
 
 func isSpace(b byte) bool { return b == ' ' || b == '\t' || b == '\v' || b == '\f' }
 
+func isGraphic(b byte) bool { return '!' <= b && b <= '~' }
+
 // trim drops the white space around s, no-break spaces included.
 func trim(s string) string {
+	// Nearly every value is one space and then printable ASCII at both ends.
+	if last := len(s) - 1; last > 0 && s[0] == ' ' && isGraphic(s[1]) && isGraphic(s[last]) {
+		return s[1:]
+	}
 	for s != "" {
 		switch {
 		case isSpace(s[0]):
@@ -102,6 +107,9 @@ func trim(s string) string {
 // cutWord splits a trimmed s after its first word.
 func cutWord(s string) (word, rest string) {
 	for i := range len(s) {
+		if isGraphic(s[i]) {
+			continue
+		}
 		if isSpace(s[i]) || strings.HasPrefix(s[i:], noBreakSpace) {
 			return s[:i], trim(s[i:])
 		}

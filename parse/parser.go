@@ -32,6 +32,7 @@ func parse(d Dialect, data []byte, limit int) *File {
 		text = text[:strings.LastIndexAny(text, "\r\n")+1]
 	}
 	p := parser{file: &File{Dialect: d}}
+	p.agents = make([]string, 0, 4)
 	p.rules = make([]Rule, 0, min(strings.Count(text, "\n")+1, len(text)/len("Disallow: /\n")))
 
 	pastPortable := 0
@@ -65,6 +66,8 @@ func (p *parser) readLine(line string) {
 		p.addRule(true, trim(value))
 	} else if value, ok := strings.CutPrefix(line, "User-agent:"); ok {
 		p.addAgent(trim(value))
+	} else if value, ok := strings.CutPrefix(line, "Sitemap:"); ok {
+		p.addSitemap(field{key: keySitemap, value: trim(value)})
 	} else if line = trim(line); line != "" {
 		p.readField(splitRFC(line), line)
 	}
@@ -133,12 +136,11 @@ func (p *parser) releaseSpareRules() {
 }
 
 func (p *parser) addRule(allow bool, pattern string) {
-	rule := Rule{allow, pattern, p.line}
 	if p.group() == nil {
-		p.reportOutsideGroup(rule.key())
+		p.reportOutsideGroup(Rule{Allow: allow}.key())
 		return
 	}
-	p.rules = append(p.rules, rule)
+	p.rules = append(p.rules, Rule{allow, pattern, p.line})
 	if pattern != "" && pattern[0] != '/' && pattern[0] != '*' {
 		p.reportPattern(pattern)
 	}
