@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -20,7 +19,6 @@ import (
 
 const (
 	maxRobotsTries     = 3
-	maxRobotsRedirects = 10
 	maxRobotsRetryWait = 5 * time.Second
 )
 
@@ -87,7 +85,7 @@ func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
 	}).WithContext(ctx)}
 	client := retryablehttp.Client{
 		// The fetcher hides the base's CloseIdleConnections, which retryablehttp calls after every failure.
-		HTTPClient:   &http.Client{Transport: f, CheckRedirect: checkRobotsRedirect},
+		HTTPClient:   &http.Client{Transport: f, CheckRedirect: origin.CheckRobotsRedirect},
 		RetryMax:     maxRobotsTries - 1,
 		CheckRetry:   f.checkRetry,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
@@ -147,15 +145,4 @@ func (f *fetcher) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Header.Del("Location") // a redirect that leads nowhere, not a network error
 	}
 	return resp, nil
-}
-
-// checkRobotsRedirect stops at a hop that can't be followed, and so leaves a 3xx, which means no rules.
-func checkRobotsRedirect(next *http.Request, earlier []*http.Request) error {
-	to, from := next.URL, earlier[len(earlier)-1].URL
-	isLoop := slices.ContainsFunc(earlier, func(r *http.Request) bool { return r.URL.String() == to.String() })
-	if len(earlier) > maxRobotsRedirects || isLoop || !isHTTP(to.Scheme) || to.Hostname() == "" ||
-		origin.IsLocal(to.Host) && !origin.IsLocal(from.Host) {
-		return http.ErrUseLastResponse
-	}
-	return nil
 }

@@ -40,13 +40,11 @@ type visit struct {
 	reason    Reason        // for that
 }
 
-func isHTTP(scheme string) bool { return scheme == "https" || scheme == "http" }
-
 func (t *Transport) skips(req *http.Request) bool {
 	if req.URL == nil {
 		return false
 	}
-	if scheme := req.URL.Scheme; !isHTTP(scheme) && scheme != "" && !isHTTP(strings.ToLower(scheme)) {
+	if scheme := req.URL.Scheme; !origin.IsHTTP(scheme) && scheme != "" && !origin.IsHTTP(strings.ToLower(scheme)) {
 		return true
 	}
 	return t.opts.Skip != nil && t.opts.Skip(req)
@@ -59,10 +57,10 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 		return errors.New("polite: the request has no URL")
 	}
 	v.req, v.scheme = req, u.Scheme
-	if !isHTTP(v.scheme) {
+	if !origin.IsHTTP(v.scheme) {
 		v.scheme = strings.ToLower(v.scheme)
 	}
-	if v.host = origin.Host(v.scheme, u.Host); v.host == "" || !isHTTP(v.scheme) {
+	if v.host = origin.Host(v.scheme, u.Host); v.host == "" || !origin.IsHTTP(v.scheme) {
 		return fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(u.Redacted()))
 	}
 	if req.Host != "" && req.Host != u.Host {

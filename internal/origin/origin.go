@@ -1,8 +1,8 @@
-// Package origin brings the host and port of a URL to one spelling.
+// Package origin knows about URLs what the library and the command both need:
+// above all, the one spelling of a host and port.
 package origin
 
 import (
-	"errors"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -74,42 +74,4 @@ func Split(hostport string) (name, port string) {
 		}
 	}
 	return strings.TrimSuffix(strings.ToLower(name), "."), port
-}
-
-// IsLocal reports whether hostport is, on its face, this machine or a private network.
-func IsLocal(hostport string) bool {
-	name, _ := Split(hostport)
-	if addr, err := netip.ParseAddr(name); err == nil {
-		addr = addr.Unmap().WithZone("")
-		return addr.IsLoopback() || addr.IsPrivate() || addr.IsUnspecified() ||
-			addr.IsLinkLocalUnicast() || addr.IsLinkLocalMulticast()
-	}
-	// No real name ends in a number, but resolvers read 2130706433 and 0x7f.1 as addresses.
-	last := name[strings.LastIndexByte(name, '.')+1:]
-	return last == "localhost" || strings.HasPrefix(last, "0x") || strings.Trim(last, "0123456789") == ""
-}
-
-// Resolve returns refs made absolute against base, without repeats. Those
-// that are absolute already, or don't parse, stay as written.
-func Resolve(base *url.URL, refs []string) []string {
-	var resolved []string
-	seen := make(map[string]bool, len(refs))
-	for _, ref := range refs {
-		if u, err := url.Parse(ref); err == nil && !u.IsAbs() {
-			ref = base.ResolveReference(u).String()
-		}
-		if !seen[ref] {
-			seen[ref], resolved = true, append(resolved, ref)
-		}
-	}
-	return resolved
-}
-
-// Parse is [url.Parse] with an error that never shows a password.
-func Parse(rawURL string) (*url.URL, error) {
-	u, err := url.Parse(rawURL)
-	if err != nil && strings.Contains(rawURL, "@") {
-		return nil, errors.New("the URL doesn't parse; if its password has special characters, escape them as %XX")
-	}
-	return u, err
 }

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/polite/polite/match"
+	"github.com/polite/polite/parse"
+)
+
+// A verdict is a line of check's output.
+type verdict struct {
+	URL          string         `json:"url"`
+	Allowed      bool           `json:"allowed"`
+	Rule         string         `json:"rule"`
+	Line         int            `json:"line"`
+	Agent        string         `json:"agent,omitempty"`
+	Explicit     bool           `json:"explicit"`
+	Interval     float64        `json:"interval"`
+	CrawlDelay   *float64       `json:"crawl_delay,omitempty"`
+	RequestRates []parse.Rate   `json:"request_rates,omitempty"`
+	VisitTimes   []parse.Window `json:"visit_times,omitempty"`
+	Error        string         `json:"error,omitempty"`
+
+	whyNoRule string
+}
+
+// A checker finds the policy for each URL.
+type checker struct {
+	agent        *agent
+	dialect      parse.Dialect
+	explicitOnly bool
+	given        *sitePolicy            // from --robots
+	fetched      map[string]*sitePolicy // by the URL of the robots.txt
+}
+
+type sitePolicy struct {
+	*match.Policy
+	missing int
+	err     error
+}
+
+func check(ctx context.Context, c *console, args []string) (int, error) {
+	flags := newFlags("check")
+	k := checker{agent: agentFlag(flags), fetched: map[string]*sitePolicy{}}
+	flags.TextVar(&k.dialect, "dialect", parse.RFC, "")
+	flags.BoolVar(&k.explicitOnly, "explicit", false, "")
+	asJSON := flags.Bool("json", false, "")
+	var path *string
+	flags.Func("robots", "", func(value string) error { path = &value; return nil })
+	operands, err := parseFlags(flags, args)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(operands) == 0:
+		return 0, errors.New("check needs a URL, or - to read them from standard input; see polite --help")
+	case path != nil && *path == "-" && slices.Contains(operands, "-"):
+		return 0, errors.New("standard input can't be both the robots.txt and the list of URLs")
+	case path != nil:
+		if k.given = k.compile(readRobots(c, *path, k.dialect)); k.given.err != nil {
+			return 0, k.given.err
+		}
+	}
+
+	status := exitOK
+	for url, err := range eachURL(c, operands) {
+		if err != nil {
+			return 0, err
+		}
+		v := k.judge(ctx, url)
+		if v.Error != "" {
+			c.note(v.URL + ": " + v.Error)
+			status = exitError
+		} else if !v.Allowed {
+			status = max(status, exitFinding)
+		}
+		if *asJSON {
+			printJSON(c, v)
+		} else if v.Error == "" {
+			c.println(v.String())
+		}
+	}
+	return status, nil
+}
+
+func (k *checker) compile(r robots, err error) *sitePolicy {
+	if err != nil {
+		return &sitePolicy{err: err}
+	}
+	return &sitePolicy{Policy: match.Compile(r.File, k.agent.names(k.dialect)...), missing: r.missing}
+}
+
+func (k *checker) policyFor(ctx context.Context, url string) *sitePolicy {
+	isURLOrPath := k.dialect == parse.Google || new(match.Policy).Allowed(url) // the zero Policy refuses only what is neither
+	if k.given != nil && isURLOrPath && len(url) <= maxURLBytes {
+		return k.given
+	}
+	if k.given == nil && strings.HasPrefix(url, "/") {
+		return &sitePolicy{err: errors.New("a path names no site; give a whole URL with its scheme, or --robots FILE")}
+	}
+	u, err := parseSiteURL(url)
+	if err != nil {
+		return &sitePolicy{err: err}
+	}
+	source := robotsURL(u)
+	if k.fetched[source.String()] == nil {
+		k.fetched[source.String()] = k.compile(downloadRobots(ctx, source, k.dialect, k.agent))
+	}
+	return k.fetched[source.String()]
+}
+
+func (k *checker) judge(ctx context.Context, url string) verdict {
+	if k.dialect != parse.Google && len(url) <= maxURLBytes {
+		url = strings.TrimSpace(url)
+	}
+	p := k.policyFor(ctx, url)
+	if p.err != nil {
+		return verdict{URL: maskPassword(url), Error: p.err.Error()}
+	}
+	result := p.Match(url)
+	v := verdict{
+		URL: maskPassword(url), Allowed: result.Allowed, Agent: p.Agent(), Explicit: p.Explicit(),
+		Interval: p.Interval(time.Now()).Seconds(), RequestRates: p.RequestRates(), VisitTimes: p.VisitTimes(),
+	}
+	if delay, ok := p.CrawlDelay(); ok {
+		v.CrawlDelay = new(delay.Seconds())
+	}
+	switch {
+	case p.missing != 0:
+		v.whyNoRule = fmt.Sprintf("robots.txt answered %d", p.missing)
+	case k.explicitOnly && !p.Explicit():
+		v.Allowed, v.whyNoRule = true, "no group names the agent"
+	case result.Rule.Line == 0:
+		v.whyNoRule = "no rule for " + v.Agent + " matches"
+	default:
+		v.Rule, v.Line = result.Rule.String(), result.Rule.Line
+	}
+	return v
+}
+
+func (v verdict) String() string {
+	word, facts := "disallowed", []string{v.whyNoRule}
+	if v.Allowed {
+		word = "allowed"
+	}
+	if v.Line != 0 {
+		facts[0] = fmt.Sprintf("line %d, for %s: %s", v.Line, v.Agent, v.Rule)
+	}
+	if v.Interval > 0 {
+		facts = append(facts, "one request every "+strconv.FormatFloat(v.Interval, 'f', -1, 64)+"s")
+	}
+	for _, rate := range v.RequestRates {
+		facts = append(facts, "Request-rate "+rate.String())
+	}
+	for _, window := range v.VisitTimes {
+		facts = append(facts, "Visit-time "+window.String()+" UTC")
+	}
+	return fmt.Sprintf("%-10s %s (%s)", word, v.URL, strings.Join(facts, "; "))
+}

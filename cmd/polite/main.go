@@ -1,0 +1,112 @@
+// Command polite explains what a robots.txt allows, and downloads pages politely.
+// Run "polite --help" for its usage.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+)
+
+const (
+	exitOK          = 0
+	exitFinding     = 1 // a disallowed URL, a diagnostic, or a failed download
+	exitError       = 2
+	exitInterrupted = 130
+)
+
+func main() {
+	c := &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, isTerminal: isTerminal(os.Stderr)}
+	os.Exit(run(context.Background(), c, os.Args[1:]))
+}
+
+const usage = `polite explains what a robots.txt allows, and downloads pages politely.
+
+Usage:
+  polite check [--agent A] [--robots FILE] [--dialect rfc|google] [--explicit] [--json] URL...
+      Give each verdict, the rule that decided it, and the pace that is asked for.
+      Exit 0 if all are allowed, 1 if any is disallowed.
+  polite lint FILE|URL
+      List the lines that don't do what they seem to. Exit 1 if there are any.
+  polite show [--agent A] [--json] FILE|URL
+      Print the groups, pace, sitemaps, Host and Clean-param.
+  polite fetch [--agent A] [--json] [--output DIR] [--redis URL] [URL...]
+      Download the URLs, or those on standard input, as their sites ask.
+      Exit 1 if any that is allowed could not be fetched.
+
+Flags, before or after the arguments:
+  --agent A       the crawler's name, or its whole User-Agent (default polite)
+  --robots FILE   read this file, and fetch nothing; a URL may then be just a path
+  --dialect D     rfc (default), or google for Googlebot's verdicts
+  --explicit      count only bans that name the agent, not those for *
+  --json          print one JSON object a line
+  --output DIR    save each page in DIR
+  --redis URL     share the pace with other processes, as in redis://localhost:6379
+  --help, --version
+
+A - stands for standard input. Any error that stops a command exits 2.
+
+Examples:
+  polite check --agent MyBot https://example.com/search
+  polite check --robots robots.txt /cart /about
+  polite lint https://example.com
+  polite show --agent MyBot --json robots.txt
+  polite fetch --agent MyBot/1.0 --output pages < urls.txt
+`
+
+// A command returns its exit status, or an error that stopped it.
+type command func(ctx context.Context, c *console, args []string) (int, error)
+
+var commands = map[string]command{"check": check, "lint": lint, "show": show, "fetch": fetch}
+
+var errVersion = errors.New("the version was asked for")
+
+func run(ctx context.Context, c *console, args []string) int {
+	status, err := dispatch(ctx, c, args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		c.printLines(usage)
+	case errors.Is(err, errVersion):
+		c.println("polite " + version())
+	case err != nil:
+		c.warn(err)
+		return exitError
+	}
+	if err := c.err(); err != nil {
+		c.warn(err)
+		return exitError
+	}
+	return status
+}
+
+func dispatch(ctx context.Context, c *console, args []string) (int, error) {
+	if len(args) == 0 {
+		return 0, errors.New("name a command: check, lint, show or fetch; see polite --help")
+	}
+	if cmd, ok := commands[args[0]]; ok {
+		return cmd(ctx, c, args[1:])
+	}
+	switch strings.TrimLeft(args[0], "-") {
+	case "h", "help":
+		return 0, flag.ErrHelp
+	case "version":
+		return 0, errVersion
+	}
+	for i, arg := range args { // flags may stand before the command too
+		if cmd, ok := commands[arg]; ok && strings.HasPrefix(args[0], "-") {
+			return cmd(ctx, c, append(args[:i:i], args[i+1:]...))
+		}
+	}
+	return 0, fmt.Errorf("%q is no command: use check, lint, show or fetch; see polite --help", maskPassword(args[0]))
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return strings.Trim(info.Main.Version, "()")
+	}
+	return "devel"
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/polite/polite/match"
+	"github.com/polite/polite/parse"
+)
+
+func show(ctx context.Context, c *console, args []string) (int, error) {
+	flags := newFlags("show")
+	agent, asJSON := agentFlag(flags), flags.Bool("json", false, "")
+	operands, err := parseFlags(flags, args)
+	if err != nil {
+		return 0, err
+	}
+	r, err := loadRobots(ctx, c, "show", operands, agent)
+	if err != nil {
+		return 0, err
+	}
+	file := r.File
+	if agent.isSet {
+		file = match.Compile(file, agent.names(parse.RFC)...).File()
+	}
+	switch text := file.String(); {
+	case *asJSON:
+		printJSON(c, file)
+	case r.missing != 0:
+		c.println(fmt.Sprintf("# %s answered %d, so everything is allowed", r.name, r.missing))
+	case text == "":
+		c.println("# there are no rules, so everything is allowed")
+	default:
+		c.printLines(text)
+	}
+	return exitOK, nil
+}

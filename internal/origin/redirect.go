@@ -1,0 +1,35 @@
+package origin
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+const maxRedirects = 10
+
+// CheckRobotsRedirect is the redirect policy for fetching robots.txt. It stops
+// at a hop that can't be followed, and so leaves a 3xx, which means no rules.
+func CheckRobotsRedirect(next *http.Request, earlier []*http.Request) error {
+	to, from := next.URL, earlier[len(earlier)-1].URL
+	isLoop := slices.ContainsFunc(earlier, func(r *http.Request) bool { return r.URL.String() == to.String() })
+	if len(earlier) > maxRedirects || isLoop || !IsHTTP(to.Scheme) || to.Hostname() == "" ||
+		isLocal(to.Host) && !isLocal(from.Host) {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// isLocal reports whether hostport is, on its face, this machine or a private network.
+func isLocal(hostport string) bool {
+	name, _ := Split(hostport)
+	if addr, err := netip.ParseAddr(name); err == nil {
+		addr = addr.Unmap().WithZone("")
+		return addr.IsLoopback() || addr.IsPrivate() || addr.IsUnspecified() ||
+			addr.IsLinkLocalUnicast() || addr.IsLinkLocalMulticast()
+	}
+	// No real name ends in a number, but resolvers read 2130706433 and 0x7f.1 as addresses.
+	last := name[strings.LastIndexByte(name, '.')+1:]
+	return last == "localhost" || strings.HasPrefix(last, "0x") || strings.Trim(last, "0123456789") == ""
+}
