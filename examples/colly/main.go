@@ -1,0 +1,38 @@
+// Colly crawls the demo site with an asynchronous colly collector.
+package main
+
+import (
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/gocolly/colly/v2"
+	"github.com/polite/polite"
+	"github.com/polite/polite/examples/internal/demo"
+)
+
+func main() { demo.Run(os.Stdout, crawl) }
+
+func crawl(out io.Writer, base http.RoundTripper, site string) error {
+	c := colly.NewCollector(colly.Async(), colly.UserAgent(demo.UserAgent))
+	c.SetRequestTimeout(0) // colly's would count the time in the queue
+	c.WithTransport(polite.NewTransport(base, polite.Options{Timeout: 10 * time.Second}))
+
+	report := log.New(out, "", 0) // callbacks run side by side
+	c.OnHTML("a[href]", func(e *colly.HTMLElement) {
+		_ = e.Request.Visit(e.Attr("href")) // fails for a page that was visited before
+	})
+	c.OnResponse(func(r *colly.Response) { report.Println("fetched   ", r.Request.URL.RequestURI()) })
+	c.OnError(func(r *colly.Response, err error) {
+		if errors.Is(err, polite.ErrDisallowed) {
+			report.Println("disallowed", r.Request.URL.RequestURI())
+		} else {
+			report.Println("failed    ", err)
+		}
+	})
+	defer c.Wait()
+	return c.Visit(site + "/")
+}

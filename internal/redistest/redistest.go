@@ -1,0 +1,197 @@
+// Package redistest gives a test a real Redis of its own.
+//
+// POLITE_TEST_SERVER names the program (default redis-server), and
+// POLITE_TEST_TOPOLOGY is single (default), sentinel or cluster.
+package redistest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/polite/polite/internal/localserver"
+)
+
+// These are the topologies.
+const (
+	Single   = "single"
+	Sentinel = "sentinel"
+	Cluster  = "cluster"
+)
+
+// A Redis is one server or several, which stop when the test ends.
+type Redis struct {
+	t        testing.TB
+	program  string
+	topology string
+	nodes    []*node
+	sentinel string // its address
+}
+
+type node struct {
+	*localserver.Process
+	dir, port string
+	args      []string
+}
+
+// Start starts the topology that the environment asks for.
+func Start(t testing.TB) *Redis {
+	t.Helper()
+	return StartAs(t, cmp.Or(os.Getenv("POLITE_TEST_TOPOLOGY"), Single))
+}
+
+// StartAs starts the given topology, with extra arguments for each data node.
+// Without the program it skips the test, or in CI fails it.
+func StartAs(t testing.TB, topology string, args ...string) *Redis {
+	t.Helper()
+	r := &Redis{t: t, program: cmp.Or(os.Getenv("POLITE_TEST_SERVER"), "redis-server"), topology: topology}
+	if _, err := localserver.Find(r.program); err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	switch topology {
+	case Single:
+		r.addNode(args...)
+	case Sentinel:
+		r.addNode(args...)
+		r.startSentinel()
+	case Cluster:
+		r.startCluster(args)
+	default:
+		t.Fatalf("unknown topology %q", topology)
+	}
+	return r
+}
+
+func (r *Redis) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *Redis) port() string {
+	port, err := localserver.FreePort()
+	r.must(err)
+	return port
+}
+
+func (r *Redis) addNode(args ...string) *node {
+	n := &node{dir: r.t.TempDir(), port: r.port(), args: args}
+	r.run(n)
+	r.t.Cleanup(func() { n.Stop(os.Kill) })
+	r.nodes = append(r.nodes, n)
+	return n
+}
+
+func (r *Redis) run(n *node) {
+	p, err := localserver.StartRedis(n.dir, n.port, r.program, n.args...)
+	r.must(err)
+	n.Process = p
+}
+
+func (r *Redis) startSentinel() {
+	dir, port := r.t.TempDir(), r.port()
+	config := filepath.Join(dir, "sentinel.conf")
+	r.must(os.WriteFile(config, fmt.Appendf(nil, "bind 127.0.0.1\nport %s\nsentinel monitor main 127.0.0.1 %s 1\n", port, r.nodes[0].port), 0o600))
+	p, err := localserver.Start(dir, port, r.program, config, "--sentinel")
+	r.must(err)
+	r.t.Cleanup(func() { p.Stop(os.Kill) })
+	r.sentinel = p.Addr
+}
+
+func (r *Redis) startCluster(args []string) {
+	const nodes, slots = 3, 16384
+	ctx, firstBus := context.Background(), ""
+	for i := range nodes {
+		bus := r.port()
+		firstBus = cmp.Or(firstBus, bus)
+		n := r.addNode(append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, args...)...)
+		c := r.connect(n)
+		r.must(c.ClusterAddSlotsRange(ctx, i*slots/nodes, (i+1)*slots/nodes-1).Err())
+		r.must(c.Do(ctx, "cluster", "meet", "127.0.0.1", r.nodes[0].port, firstBus).Err())
+	}
+	r.awaitCluster()
+}
+
+func (r *Redis) awaitCluster() {
+	for _, n := range r.nodes {
+		c, start := r.connect(n), time.Now()
+		for !strings.Contains(c.ClusterInfo(context.Background()).Val(), "cluster_state:ok") {
+			if time.Since(start) > time.Minute {
+				r.t.Fatal("the cluster did not form")
+			}
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
+}
+
+func (r *Redis) connect(n *node) *redis.Client {
+	c := redis.NewClient(&redis.Options{Addr: n.Addr})
+	r.t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+// Addrs returns the addresses of the data nodes.
+func (r *Redis) Addrs() (addrs []string) {
+	for _, n := range r.nodes {
+		addrs = append(addrs, n.Addr)
+	}
+	return addrs
+}
+
+// Options returns go-redis's defaults for reaching r.
+func (r *Redis) Options() *redis.UniversalOptions {
+	if r.topology == Sentinel {
+		return &redis.UniversalOptions{Addrs: []string{r.sentinel}, MasterName: "main"}
+	}
+	return &redis.UniversalOptions{Addrs: r.Addrs()}
+}
+
+// Client returns a new client, which is closed when the test ends.
+func (r *Redis) Client() redis.UniversalClient {
+	c := redis.NewUniversalClient(r.Options())
+	r.t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+// Keys returns every key on every node.
+func (r *Redis) Keys() (keys []string) {
+	for _, n := range r.nodes {
+		found, err := r.connect(n).Keys(context.Background(), "*").Result()
+		r.must(err)
+		keys = append(keys, found...)
+	}
+	return keys
+}
+
+// Kill ends the data nodes without warning.
+func (r *Redis) Kill() {
+	for _, n := range r.nodes {
+		n.Stop(os.Kill)
+	}
+}
+
+// Restart starts killed nodes again, empty.
+func (r *Redis) Restart() {
+	for _, n := range r.nodes {
+		r.run(n)
+	}
+	if r.topology == Cluster {
+		r.awaitCluster()
+	}
+}
+
+// Signal sends the data nodes STOP to freeze them, or CONT to thaw them.
+func (r *Redis) Signal(name string) {
+	for _, n := range r.nodes {
+		r.must(n.Signal(name))
+	}
+}
