@@ -35,8 +35,8 @@ func (t *Transport) askFleet(v *visit, h *host, w *waiter, c *claim) error {
 		return err
 	}
 	if storeErr == nil && state.Granted {
-		if state.Shut > 0 {
-			return v.block(nil, v.now.Add(state.Shut))
+		if opens := later(w.shutUntil, v.now.Add(state.Shut)); opens.After(v.now) {
+			return v.block(nil, opens)
 		}
 		return nil
 	}
@@ -49,10 +49,10 @@ func (t *Transport) askFleet(v *visit, h *host, w *waiter, c *claim) error {
 	}
 	// What we learn here outlasts a Store that restarts empty.
 	if state.Shut > 0 && v.rules.paced {
-		h.charge(v.rules, v.now.Add(state.Shut-terms.Gap))
+		h.charge(v.rules, v.now.Add(min(state.Shut, state.Retry)-terms.Gap))
 	}
 	h.pause(state.Paused, v.now)
-	w.askAt = v.now.Add(max(state.Retry, time.Millisecond))
+	w.askAt, w.shutUntil = v.now.Add(max(state.Retry, time.Millisecond)), v.now.Add(state.Shut)
 	return nil
 }
 

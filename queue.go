@@ -15,7 +15,9 @@ type waiter struct {
 	element *list.Element
 	wake    chan struct{}
 	refusal *ThrottledError // set when it is put out of the queue
-	askAt   time.Time       // when the Store said to ask again
+
+	// The Store last said to ask again at askAt, and that the gap ends at shutUntil.
+	askAt, shutUntil time.Time
 }
 
 // wait returns v's turn when it has come.

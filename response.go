@@ -42,8 +42,16 @@ func readAnswer(ctx context.Context, resp *http.Response, limit int64) answer {
 		if size := len(v.etag) + len(v.lastModified); size > 0 && size+len(v.location) <= maxValidatorBytes {
 			a.validators = v
 		}
+	default:
+		drain(body)
 	}
 	return a
+}
+
+// drain reads a short error page, so that the first real page can reuse the connection.
+func drain(body io.ReadCloser) {
+	defer time.AfterFunc(100*time.Millisecond, func() { _ = body.Close() }).Stop()
+	_, _ = io.CopyN(io.Discard, body, 64<<10)
 }
 
 // readBody returns at most limit decoded bytes, and never nil without an error.

@@ -122,7 +122,7 @@ func (s *pacedSend) gotConn(info httptrace.GotConnInfo) {
 	s.mu.Unlock()
 
 	if requeue {
-		if err := s.requeue(); err != nil {
+		if err := s.requeue(stage != stageWritten); err != nil {
 			s.timeout.cancel(err)
 		}
 	}
@@ -133,12 +133,12 @@ func (s *pacedSend) gotConn(info httptrace.GotConnInfo) {
 }
 
 // requeue swaps the request's turn for the next one.
-func (s *pacedSend) requeue() error {
+func (s *pacedSend) requeue(unsent bool) error {
 	s.timeout.stop()
 	defer s.timeout.restart()
 	s.mu.Lock()
 	v := s.visit
-	_, gap := s.turn.end(outcome{abandoned: true})
+	_, gap := s.turn.end(outcome{abandoned: true, unsent: unsent})
 	s.turn.claim.release(gap)
 	s.mu.Unlock()
 

@@ -54,6 +54,6 @@ type LockState struct {
 	// Paused is what is left of a pause.
 	Paused time.Duration
 	// Retry is when to ask again, if the lock was not granted. It is positive,
-	// at least Shut and Paused, and ideally no later than the claim's turn.
+	// and ideally just before the claim's turn, or sooner if that is uncertain.
 	Retry time.Duration
 }

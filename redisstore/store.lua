@@ -4,7 +4,9 @@
 local SECOND = 1e6
 local DAY = 86400 * SECOND
 local CENTURY = 36500 * DAY
-local EARLY = 3000 -- a lock may be granted this long before it opens
+local EARLY = 10000 -- a lock may be granted this long before it opens
+local LEAD = 4000 -- and claimants come back this much early, which hides their round trip
+local LEAST_RETRY = 5000
 local GRACE = SECOND -- a place in line outlasts its Retry by this
 local LINGER = 60 * SECOND -- a lock outlasts its use by this, in case the next gap is longer
 local NOBODY = '='
@@ -109,13 +111,12 @@ function methods.lock(id, gap, lease, queue)
     return {'granted', text(shut), '0', '0'}
   end
 
-  local step = math.max(gap, 5000)
-  local retry = math.max(shut, paused)
+  local retry = math.max(shut - LEAD, paused)
   if lock.holder ~= NOBODY then -- the longer it has been held, the less often it is worth asking
-    retry = math.max(retry, step, math.min((now - lock.since) / 4, SECOND / 2))
+    retry = math.max(retry, gap - LEAD, LEAST_RETRY, math.min((now - lock.since) / 4, SECOND / 2))
   end
   -- Coming back halfway notices those who leave the line, in few round trips.
-  retry = math.min(retry + math.ceil(ahead / 2) * step, CENTURY)
+  retry = math.min(retry + math.ceil(ahead / 2) * math.max(gap, LEAST_RETRY), CENTURY)
   if queue == 'true' then lock.line[ahead + 1] = {id = id, expires = now + retry + GRACE} end
   save_lock(lock)
   return {'refused', text(shut), text(paused), text(retry)}

@@ -1,0 +1,272 @@
+package polite_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/polite/polite"
+)
+
+// A memoryStore is written from the documentation of Store alone, and runs in fake time.
+type memoryStore struct {
+	mu     sync.Mutex
+	values map[string]storedValue
+	locks  map[string]*pacedLock
+	calls  int
+	frozen bool
+}
+
+type storedValue struct {
+	data         []byte
+	set, expires time.Time
+}
+
+type pacedLock struct {
+	holder                      string
+	leaseEnd, sent, pausedUntil time.Time
+	gap                         time.Duration
+	line                        []string
+}
+
+func newMemoryStore() *memoryStore { s := &memoryStore{}; s.restart(); return s }
+
+func (s *memoryStore) restart() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values, s.locks, s.frozen = map[string]storedValue{}, map[string]*pacedLock{}, false
+}
+
+func (s *memoryStore) freeze() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.frozen = true
+}
+
+func (s *memoryStore) call(ctx context.Context, key string, f func(l *pacedLock, now time.Time)) error {
+	s.mu.Lock()
+	if s.calls++; s.frozen {
+		s.mu.Unlock()
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	defer s.mu.Unlock()
+	if s.locks[key] == nil {
+		s.locks[key] = &pacedLock{}
+	}
+	l := s.locks[key]
+	if l.holder != "" && !time.Now().Before(l.leaseEnd) {
+		l.holder, l.sent = "", l.leaseEnd
+	}
+	f(l, time.Now())
+	return nil
+}
+
+func (s *memoryStore) Get(ctx context.Context, key string) (data []byte, age time.Duration, err error) {
+	err = s.call(ctx, key, func(_ *pacedLock, now time.Time) {
+		if v := s.values[key]; now.Before(v.expires) {
+			data, age = v.data, now.Sub(v.set)
+		}
+	})
+	return data, age, err
+}
+
+func (s *memoryStore) Set(ctx context.Context, key string, data []byte, lifetime time.Duration) error {
+	return s.call(ctx, key, func(_ *pacedLock, now time.Time) { s.values[key] = storedValue{data, now, now.Add(lifetime)} })
+}
+
+func (s *memoryStore) Lock(ctx context.Context, key string, c polite.Claim) (state polite.LockState, err error) {
+	err = s.call(ctx, key, func(l *pacedLock, now time.Time) {
+		state.Shut, state.Paused = max(l.sent.Add(max(l.gap, c.Gap)).Sub(now), 0), max(l.pausedUntil.Sub(now), 0)
+		isFirst := len(l.line) == 0 || l.line[0] == c.ID
+		if state.Granted = l.holder == c.ID || l.holder == "" && isFirst && state.Shut+state.Paused == 0; !state.Granted {
+			if state.Retry = max(state.Shut, state.Paused, 10*ms); c.Queue && !slices.Contains(l.line, c.ID) {
+				l.line = append(l.line, c.ID)
+			}
+			return
+		}
+		if l.leave(c.ID); c.Lease > 0 {
+			l.holder, l.leaseEnd, l.gap = c.ID, now.Add(c.Lease), c.Gap
+		}
+	})
+	return state, err
+}
+
+func (l *pacedLock) leave(id string) {
+	l.line = slices.DeleteFunc(l.line, func(other string) bool { return other == id })
+}
+
+func (s *memoryStore) Unlock(ctx context.Context, key, id string, gap time.Duration) error {
+	return s.call(ctx, key, func(l *pacedLock, now time.Time) {
+		if l.leave(id); l.holder == id {
+			l.holder = ""
+		}
+		if gap > 0 {
+			l.sent, l.gap = now, gap
+		}
+	})
+}
+
+func (s *memoryStore) Pause(ctx context.Context, key string, length time.Duration) error {
+	return s.call(ctx, key, func(l *pacedLock, now time.Time) {
+		if now.Add(length).After(l.pausedUntil) {
+			l.pausedUntil = now.Add(length)
+		}
+	})
+}
+
+// inFleet runs f with two workers that share a store.
+func inFleet(t *testing.T, robots http.HandlerFunc, f func(w *web, store *memoryStore, a, b *crawler)) {
+	t.Helper()
+	inFakeTime(t, func(w *web) {
+		w.robots = robots
+		opts := polite.Options{UserAgent: "Ours", Store: newMemoryStore(), CacheTTL: time.Hour}
+		a, b := w.crawler(opts), w.crawler(opts)
+		f(w, opts.Store.(*memoryStore), a, b)
+		a.finish()
+		b.finish()
+	})
+}
+
+func TestFleetHasOneFetchAndOnePace(t *testing.T) {
+	inFleet(t, after(20*sec, forAll("Crawl-delay: 1\nDisallow: /no")), func(w *web, _ *memoryStore, a, b *crawler) {
+		a.queue(3)
+		b.queue(3).finish()
+		a.finish()
+		b.want("/no", polite.ErrDisallowed)
+		w.wantFetchesAt(0) // the lease was renewed all the while
+		w.wantPagesAt(20, 21, 22, 23, 24, 25)
+	})
+}
+
+func TestFleetCostsTwoCallsARequestAndNoneAVerdict(t *testing.T) {
+	inFleet(t, forAll("Crawl-delay: 1\nDisallow: /no"), func(w *web, store *memoryStore, a, _ *crawler) {
+		a.want("/", nil)
+		synctest.Wait()
+		before := store.calls
+		a.queue(5).finish()
+		if a.want("/no", polite.ErrDisallowed); store.calls-before != 10 {
+			w.Errorf("five requests took %d calls", store.calls-before)
+		}
+	})
+}
+
+func TestFleetSharesFailuresAndRefreshes(t *testing.T) {
+	robots := sequence(status(503, "Retry-After: 60"), forAll("Disallow: /no", `ETag: "1"`), status(304), status(503, "Retry-After: 60"))
+	inFleet(t, robots, func(w *web, store *memoryStore, a, b *crawler) {
+		a.want("/", polite.ErrUnreachable)
+		time.Sleep(10 * sec)
+		if err, _ := errors.AsType[*polite.UnreachableError](b.get(w.Context(), "/")); err == nil || err.StatusCode != 503 || time.Until(err.RetryAt) != 50*sec {
+			w.Errorf("got %#v", err)
+		}
+		w.sleepUntil(time.Minute)
+		for _, workers := range [][2]*crawler{{a, b}, {b, a}, {a, w.crawler(polite.Options{Store: store, CacheTTL: time.Hour})}} {
+			workers[0].want("/no", polite.ErrDisallowed)
+			time.Sleep(30 * sec)
+			workers[1].want("/no", polite.ErrDisallowed)
+			time.Sleep(time.Hour - 30*sec)
+		}
+		if w.wantFetchesAt(0, 60, 3660, 7260); w.fetches()[2].Header.Get("If-None-Match") != `"1"` {
+			w.Error("the other worker's refresh was not conditional")
+		}
+		store.restart()
+		a.want("/no", polite.ErrDisallowed) // its own copy still stands in
+		time.Sleep(sec)
+		a.want("/no", polite.ErrDisallowed)
+	})
+}
+
+func TestFleetPauseStopsPagesAndFetches(t *testing.T) {
+	inFleet(t, forAll(""), func(w *web, store *memoryStore, a, b *crawler) {
+		w.page = sequence(status(429, "Retry-After: 100"), status(200))
+		a.want("/", nil)
+		w.wantThrottled(b.get(polite.NoWait(w.Context()), "/"), polite.ReasonPause, 100*sec)
+		a.start(func() { w.crawler(polite.Options{Store: store}).want("https://a.test/", nil) })
+		store.restart()
+		b.want("/", nil) // it had learnt of the pause
+		a.finish()
+		w.wantFetchesAt(0, 100)
+		w.wantPagesAt(0, 100, 100)
+	})
+}
+
+func TestEmptyRestartKeepsAKnownGap(t *testing.T) {
+	inFleet(t, forAll("Crawl-delay: 10"), func(w *web, store *memoryStore, a, b *crawler) {
+		a.want("/", nil)
+		w.wantThrottled(b.get(polite.NoWait(w.Context()), "/"), polite.ReasonDelay, 10*sec)
+		store.restart()
+		b.want("/", nil)
+		w.wantPagesAt(0, 10)
+	})
+}
+
+func TestFrozenStoreFailsTheWholeQueuePromptly(t *testing.T) {
+	inFleet(t, forAll(""), func(w *web, store *memoryStore, a, b *crawler) {
+		a.want("/", nil)
+		store.freeze()
+		for _, c := range []*crawler{a, a, a, a, b} {
+			c.start(func() {
+				err := c.get(w.Context(), "/")
+				if w.wantThrottled(err, polite.ReasonStore, 3*sec); errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "no answer within 2s") {
+					w.Errorf("got %v", err)
+				}
+			})
+		}
+		w.sleepUntil(3 * sec)
+		store.restart()
+		b.want("/", nil)
+		w.wantPagesAt(0, 3)
+	})
+}
+
+func TestCancelLeavesTheFleetsLine(t *testing.T) {
+	inFleet(t, forAll("Crawl-delay: 10"), func(w *web, _ *memoryStore, a, b *crawler) {
+		a.want("/", nil)
+		ctx, cancel := context.WithCancel(w.Context())
+		time.AfterFunc(sec, cancel)
+		b.wantIn(ctx, "/", context.Canceled)
+		a.want("/", nil)
+		w.wantPagesAt(0, 10)
+	})
+}
+
+func TestLeaseThatLapsesDuringTheDialIsClaimedAgain(t *testing.T) {
+	inFleet(t, forAll("Crawl-delay: 10"), func(w *web, store *memoryStore, a, b *crawler) {
+		w.dialsTake(0, 20*sec, 0)
+		a.queue(1)
+		store.freeze()
+		w.sleepUntil(19 * sec)
+		store.restart()
+		store.mu.Lock()
+		store.locks["turn:a.test"] = &pacedLock{sent: time.Now()} // another worker's page
+		store.mu.Unlock()
+		a.finish()
+		w.wantPagesAt(29)
+	})
+}
+
+func TestDamagedRecordIsFetchedAgain(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"empty":   func([]byte) []byte { return []byte{} },
+		"cut":     func(v []byte) []byte { return v[:len(v)-9] },
+		"flipped": func(v []byte) []byte { v[len(v)-15] ^= 1; return v },
+		"newer":   func(v []byte) []byte { return []byte(strings.Replace(string(v), "/1\n", "/2\n", 1)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inFleet(t, forAll("Disallow: /"), func(w *web, store *memoryStore, a, b *crawler) {
+				a.want("/", polite.ErrDisallowed)
+				v := store.values["robots:http://a.test"]
+				v.data = damage(v.data)
+				store.values["robots:http://a.test"] = v
+				b.want("/", polite.ErrDisallowed)
+				w.wantFetchesAt(0, 0)
+			})
+		})
+	}
+}
