@@ -53,14 +53,15 @@ func (t *Transport) reportFetch(f *fetcher) {
 
 func (t *Transport) reportRefusal(v *visit, err error) {
 	var reason Reason
-	if throttled, ok := errors.AsType[*ThrottledError](err); ok {
+	switch throttled, isThrottled := errors.AsType[*ThrottledError](err); {
+	case isThrottled:
 		t.counters.throttled.Add(1)
 		reason = throttled.Reason
-	} else if errors.Is(err, ErrDisallowed) {
+	case errors.Is(err, ErrDisallowed):
 		t.counters.disallowed.Add(1)
-	} else if errors.Is(err, ErrUnreachable) {
+	case errors.Is(err, ErrUnreachable):
 		t.counters.unreachable.Add(1)
-	} else {
+	default:
 		return
 	}
 	if t.isObserved() {

@@ -237,7 +237,7 @@ func TestCancelLeavesTheFleetsLine(t *testing.T) {
 }
 
 func TestLeaseThatLapsesDuringTheDialIsClaimedAgain(t *testing.T) {
-	inFleet(t, forAll("Crawl-delay: 10"), func(w *web, store *memoryStore, a, b *crawler) {
+	inFleet(t, forAll("Crawl-delay: 10"), func(w *web, store *memoryStore, a, _ *crawler) {
 		w.dialsTake(0, 20*sec, 0)
 		a.queue(1)
 		store.freeze()

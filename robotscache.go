@@ -75,7 +75,7 @@ func (t *Transport) findRules(v *visit) error {
 // renewRules replaces v.rules, which are missing or stale, unless the old copy must do for now.
 func (t *Transport) renewRules(v *visit) error {
 	if settings := t.hosts.lookup(v.source); settings.Robots != nil {
-		v.rules = t.suppliedRules(v.source.clone(), settings.Robots)
+		v.rules = t.suppliedRules(cloneSource(v.source), settings.Robots)
 		t.robots.put(v.rules)
 		return nil
 	}
@@ -132,7 +132,7 @@ func (t *Transport) refresh(v *visit) *refresh {
 		return r
 	}
 	c.refreshes[key] = r
-	f := fetcher{t: t, source: v.source.clone(), userAgent: v.userAgent, queue: v.queue}
+	f := fetcher{t: t, source: cloneSource(v.source), userAgent: v.userAgent, queue: v.queue}
 	go func(old *rules) {
 		defer close(r.done)
 		// It outlives any one request, and takes nothing from their contexts.
@@ -168,7 +168,7 @@ func (f *fetcher) load(ctx context.Context, old *rules) (*rules, error) {
 	return f.t.newRules(f.source, shared, old), nil
 }
 
-// clone keeps the cache from holding on to a request's whole URL and header.
-func (s source) clone() source {
+// cloneSource keeps the cache from holding on to a request's whole URL and header.
+func cloneSource(s source) source {
 	return source{strings.Clone(s.scheme), strings.Clone(s.host), strings.Clone(s.via), strings.Clone(s.agent)}
 }

@@ -10,20 +10,15 @@ import (
 // Covers reports whether the robots.txt at robotsURL has any say over url: they
 // have the same scheme, host and port. Case, default ports, a trailing dot and
 // Unicode or punycode make no difference. A path and query alone is covered,
-// and a string that doesn't parse is not.
+// and a string that is neither that nor a URL is not.
 func Covers(robotsURL, url string) bool {
-	if _, ok := cutTarget(url); !ok {
-		return false
+	site, _, ok := cutOrigin(url)
+	if site == "" {
+		return ok
 	}
-	robots, err := neturl.Parse(robotsURL)
-	if err != nil {
-		return false
-	}
-	if url == "" || !isLetter(url[0]) {
-		return true
-	}
-	page, err := neturl.Parse(url)
-	if err != nil || page.Scheme != robots.Scheme {
+	page, err := neturl.Parse(site)
+	robots, robotsErr := neturl.Parse(robotsURL)
+	if err != nil || robotsErr != nil || page.Scheme != robots.Scheme {
 		return false
 	}
 	host := origin.Host(page.Scheme, page.Host)

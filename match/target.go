@@ -9,21 +9,28 @@ func cutTarget(url string) (string, bool) {
 	if url != "" && url[0] == '/' {
 		return url, true
 	}
-	if url != "" && url[0] != '?' && url[0] != '#' {
-		scheme, rest, found := strings.Cut(url, "://")
-		if !found || !isScheme(scheme) {
-			return "", false
-		}
-		host := 0
-		for host < len(rest) && rest[host] != '/' && rest[host] != '?' && rest[host] != '#' {
-			host++
-		}
-		url = rest[host:]
+	_, target, ok := cutOrigin(url)
+	if target == "" || target[0] != '/' {
+		target = "/" + target
 	}
-	if url == "" || url[0] != '/' {
-		url = "/" + url
+	return target, ok
+}
+
+// cutOrigin splits url after its scheme://host, which a path has none of.
+func cutOrigin(url string) (origin, rest string, ok bool) {
+	endsHost := func(b byte) bool { return b == '/' || b == '?' || b == '#' }
+	if url == "" || endsHost(url[0]) {
+		return "", url, true
 	}
-	return url, true
+	scheme, _, found := strings.Cut(url, "://")
+	if !found || !isScheme(scheme) {
+		return "", "", false
+	}
+	end := len(scheme) + len("://")
+	for end < len(url) && !endsHost(url[end]) {
+		end++
+	}
+	return url[:end], url[end:], true
 }
 
 func isScheme(s string) bool {

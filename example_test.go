@@ -1,0 +1,98 @@
+package polite_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/parse"
+)
+
+func newSite(robots string) *httptest.Server {
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, robots) }))
+}
+
+func ExampleWrap() {
+	site := newSite("User-agent: *\nDisallow: /cart\n")
+	defer site.Close()
+	client := &http.Client{Timeout: 10 * time.Second}
+
+	client = polite.Wrap(client, polite.Options{UserAgent: "MyBot/1.0"})
+
+	for _, path := range []string{"/about", "/cart"} {
+		resp, err := client.Get(site.URL + path)
+		if denied, ok := errors.AsType[*polite.DisallowedError](err); ok {
+			fmt.Println(path, "is forbidden by line", denied.Rule.Line)
+		} else if err == nil {
+			fmt.Println(path, resp.Status)
+			_ = resp.Body.Close()
+		}
+	}
+	// Output:
+	// /about 200 OK
+	// /cart is forbidden by line 2
+}
+
+func ExampleNewTransport() {
+	base := http.DefaultTransport.(*http.Transport).Clone() // set any proxy, dialer or TLS here
+	transport := polite.NewTransport(base, polite.Options{
+		UserAgent: "MyBot/1.0 (+https://example.com/bot)",
+		MinDelay:  time.Second,
+		Timeout:   30 * time.Second,
+		Logger:    slog.Default(),
+	})
+	client := &http.Client{Transport: transport}
+	defer client.CloseIdleConnections()
+}
+
+func ExampleHostOptions() {
+	transport := polite.NewTransport(nil, polite.Options{
+		UserAgent: "MyBot/1.0",
+		Hosts: map[string]polite.HostOptions{
+			"fragile.example.com": {MinDelay: 30 * time.Second},
+			"ours.example.com":    {Robots: parse.Bytes([]byte("User-agent: *\nDisallow: /admin"))},
+		},
+	})
+	fmt.Println(transport.Check(context.Background(), "https://ours.example.com/admin"))
+	// Output: polite: robots.txt disallows https://ours.example.com/admin for agent * (line 2, "Disallow: /admin"); skip this URL
+}
+
+func ExampleTransport_Policy() {
+	site := newSite("User-agent: MyBot\nCrawl-delay: 5\nSitemap: https://example.com/map.xml\n")
+	defer site.Close()
+
+	transport := polite.NewTransport(nil, polite.Options{UserAgent: "MyBot/1.0"})
+	policy, err := transport.Policy(context.Background(), site.URL)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	fmt.Println(policy.Interval(time.Now()), policy.Sitemaps())
+	// Output: 5s [https://example.com/map.xml]
+}
+
+func ExampleNoWait() {
+	site := newSite("User-agent: *\nCrawl-delay: 3600\n")
+	defer site.Close()
+
+	client := polite.Wrap(nil, polite.Options{UserAgent: "MyBot/1.0"})
+	for range 2 {
+		req, _ := http.NewRequestWithContext(polite.NoWait(context.Background()), http.MethodGet, site.URL, nil)
+		resp, err := client.Do(req)
+		if at, later := polite.RetryAt(err); later {
+			fmt.Println("come back in", time.Until(at).Round(time.Hour))
+		} else if err == nil {
+			fmt.Println(resp.Status)
+			_ = resp.Body.Close()
+		}
+	}
+	// Output:
+	// 200 OK
+	// come back in 1h0m0s
+}
