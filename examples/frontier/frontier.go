@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"sync"
 	"time"
 
 	"github.com/polite/polite"
+	"github.com/polite/polite/examples/internal/demo"
 )
 
 // maxOutages caps the retries, since a robots.txt can be unreachable for ever.
@@ -55,7 +55,7 @@ func crawl(client *http.Client, urls []*url.URL, workers int, done func(url stri
 
 // step tries the host's next URL, and returns how long to leave the host alone.
 func (h *host) step(client *http.Client, done func(url string, err error)) time.Duration {
-	err := get(polite.NoWait(context.Background()), client, h.urls[0])
+	err := demo.Get(polite.NoWait(context.Background()), client, h.urls[0])
 	if errors.Is(err, polite.ErrUnreachable) {
 		h.outages++
 	}
@@ -66,18 +66,4 @@ func (h *host) step(client *http.Client, done func(url string, err error)) time.
 	done(h.urls[0], err)
 	h.urls = h.urls[1:]
 	return 0
-}
-
-func get(ctx context.Context, client *http.Client, url string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	resp, err := client.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	_, err = io.Copy(io.Discard, resp.Body)
-	return err
 }

@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"github.com/polite/polite"
+	"github.com/polite/polite/examples/internal/demo"
 	"github.com/polite/polite/internal/localserver"
 )
 
@@ -103,7 +104,7 @@ func crawl(out io.Writer, addr string, hosts int, length time.Duration) ([]sampl
 				// A crawl meets its hosts one after another, not all in one instant.
 				time.Sleep(time.Duration(host) * time.Millisecond)
 				for n := first; ctx.Err() == nil; n += 2 {
-					if err := get(ctx, client, pageURL(host, n)); err != nil && !errors.Is(err, polite.ErrDisallowed) {
+					if err := demo.Get(ctx, client, pageURL(host, n)); err != nil && !errors.Is(err, polite.ErrDisallowed) {
 						cancel(err)
 					}
 				}
@@ -136,20 +137,6 @@ func pageURL(host, n int) string {
 		path = "/busy/"
 	}
 	return fmt.Sprintf("http://host%d.test%s%d", host, path, n)
-}
-
-func get(ctx context.Context, client *http.Client, url string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	resp, err := client.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	_, err = io.Copy(io.Discard, resp.Body)
-	return err
 }
 
 type sample struct{ heap, goroutines uint64 }
