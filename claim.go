@@ -71,7 +71,9 @@ func (c *claim) ask(terms Claim) (state LockState, err error) {
 		return err
 	})
 	granted := err == nil && state.Granted
-	c.needsUnlock = granted && terms.Lease > 0 || !granted && terms.Queue || err != nil && terms.Lease > 0 || c.granted.Load()
+	mayHold := terms.Lease > 0 && (granted || err != nil || c.granted.Load())
+	mayBeInLine := terms.Queue && !granted
+	c.needsUnlock = mayHold || mayBeInLine
 	if granted {
 		c.leasedAt.Store(&asked)
 		c.granted.Store(true)

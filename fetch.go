@@ -88,6 +88,7 @@ func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
 		HTTPClient:   &http.Client{Transport: f, CheckRedirect: origin.CheckRobotsRedirect},
 		RetryMax:     maxRobotsTries - 1,
 		CheckRetry:   f.checkRetry,
+		PrepareRetry: f.checkPause,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 		Backoff: func(_, _ time.Duration, try int, _ *http.Response) time.Duration {
 			return max(time.Second<<try, f.last.retryAfter)
@@ -111,6 +112,14 @@ func (f *fetcher) checkRetry(ctx context.Context, resp *http.Response, err error
 		a.err = errors.New(a.err.Error()) // from a Transport below; ours must match one sentinel only
 	}
 	return f.last.failed() && ctx.Err() == nil && f.last.retryAfter <= maxRobotsRetryWait && !isLasting(err), nil
+}
+
+// checkPause gives up the tries that are left if the host has asked for a pause since the first.
+func (f *fetcher) checkPause(*http.Request) error {
+	if time.Now().Before(f.t.scheduler.pausedUntil(f.queue)) {
+		return errHostPaused
+	}
+	return nil
 }
 
 // isLasting reports whether err would only happen again.

@@ -53,6 +53,12 @@ func (t *Transport) askFleet(v *visit, h *host, w *waiter, c *claim) error {
 	}
 	h.pause(state.Paused, v.now)
 	w.askAt, w.shutUntil = v.now.Add(max(state.Retry, time.Millisecond)), v.now.Add(state.Shut)
+	if !v.rules.paced { // so the gap is another origin's, which only the Store knows of
+		if state.Shut > t.opts.MaxPause {
+			w.refusal = w.judge(forecast{w.shutUntil, ReasonDelay, true}, v.now)
+		}
+		h.rejudge(v.now)
+	}
 	return nil
 }
 

@@ -16,11 +16,12 @@ import (
 
 // A memoryStore is written from the documentation of Store alone, and runs in fake time.
 type memoryStore struct {
-	mu     sync.Mutex
-	values map[string]storedValue
-	locks  map[string]*pacedLock
-	calls  int
-	frozen bool
+	mu      sync.Mutex
+	values  map[string]storedValue
+	locks   map[string]*pacedLock
+	calls   int
+	frozen  bool
+	latency time.Duration
 }
 
 type storedValue struct {
@@ -50,6 +51,7 @@ func (s *memoryStore) freeze() {
 }
 
 func (s *memoryStore) call(ctx context.Context, key string, f func(l *pacedLock, now time.Time)) error {
+	time.Sleep(s.latency)
 	s.mu.Lock()
 	if s.calls++; s.frozen {
 		s.mu.Unlock()
@@ -269,4 +271,34 @@ func TestDamagedRecordIsFetchedAgain(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOlderCopyInTheStoreDoesNotReplaceOurs(t *testing.T) {
+	inFleet(t, sequence(forAll(""), forAll("Disallow: /"), status(503, "Retry-After: 60")), func(w *web, store *memoryStore, a, _ *crawler) {
+		a.want("/", nil)
+		old := store.values["robots:http://a.test"]
+		time.Sleep(time.Hour)
+		a.want("/", polite.ErrDisallowed)
+		store.values["robots:http://a.test"] = old // as after a failover
+		time.Sleep(time.Hour)
+		a.want("/", polite.ErrDisallowed)
+		w.wantFetchesAt(0, 3600, 7200)
+	})
+}
+
+func TestNoWaitWaitsForRoundTrips(t *testing.T) {
+	inFleet(t, forAll(""), func(w *web, store *memoryStore, a, _ *crawler) {
+		a.want("/", nil)
+		store.latency = ms
+		for range 3 {
+			a.start(func() { a.wantIn(polite.NoWait(w.Context()), "/", nil) })
+		}
+	})
+}
+
+func TestAnotherOriginsGapInTheFleetIsAPause(t *testing.T) {
+	inFleet(t, sequence(forAll("Crawl-delay: 3000"), forAll("")), func(w *web, _ *memoryStore, a, b *crawler) {
+		a.want("https://a.test/", nil)
+		w.wantThrottled(b.get(w.Context(), "/"), polite.ReasonDelay, 3000*sec)
+	})
 }

@@ -87,3 +87,16 @@ func TestSizesAreCounted(t *testing.T) {
 		}
 	})
 }
+
+func TestEverMoreAgentsOnOneHost(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		c := w.crawlerOn(w.amongOthers(""), polite.Options{MaxCacheBytes: 20_000})
+		for i := range 300 {
+			req := request(w.Context(), "http://one.test/")
+			req.Header.Set("User-Agent", fmt.Sprint("Bot", i))
+			if err := do(c.Client, req); err != nil || c.Stats().CacheBytes > 20_000 {
+				w.Fatalf("agent %d: %v, and %d bytes", i, err, c.Stats().CacheBytes)
+			}
+		}
+	})
+}

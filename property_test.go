@@ -48,7 +48,7 @@ func randomCrawl(w *web, seed uint64) {
 	w.page = func(rw http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		s, now := sites[r.Host], time.Now()
-		if strings.HasPrefix(r.URL.Path, s.banned) || now.Sub(s.lastPage) < s.delay || !slowDials && now.Before(s.pausedUntil) {
+		if strings.HasPrefix(r.URL.Path, s.banned) || now.Sub(s.lastPage) < s.delay || now.Before(s.pausedUntil) {
 			w.Errorf("at %v, %s%s reached %+v", w.now(), r.Host, r.URL.Path, *s)
 		}
 		s.lastPage = now

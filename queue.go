@@ -20,6 +20,10 @@ type waiter struct {
 	askAt, shutUntil time.Time
 }
 
+func newWaiter(v *visit) *waiter {
+	return &waiter{patience: v.patience(), rules: v.rules, wake: make(chan struct{}, 1)}
+}
+
 // wait returns v's turn when it has come.
 func (t *Transport) wait(v *visit) (turn, error) {
 	h := t.scheduler.lock(v.queue)
@@ -29,7 +33,17 @@ func (t *Transport) wait(v *visit) (turn, error) {
 			return h.grant(v.rules, v.now), nil
 		}
 	}
-	w := h.enqueue(v, v.patience(), false)
+	w := h.enqueue(v)
+	h.mu.Unlock()
+	return t.waitInQueue(v, h, w)
+}
+
+// waitAgain puts a request that has had a turn back at the head of its queue.
+func (t *Transport) waitAgain(v *visit) (turn, error) {
+	w := newWaiter(v)
+	w.noWait, v.now = false, time.Now()
+	h := t.scheduler.lock(v.queue)
+	w.element = h.queue.PushFront(w)
 	h.mu.Unlock()
 	return t.waitInQueue(v, h, w)
 }
@@ -82,21 +96,25 @@ func (t *Transport) waitInQueue(v *visit, h *host, w *waiter) (turn, error) {
 	}
 }
 
-// enqueue adds v to the queue, or returns a waiter that has been refused.
-func (h *host) enqueue(v *visit, p patience, first bool) *waiter {
-	w := &waiter{patience: p, rules: v.rules, gap: float64(h.gap(v.rules, v.now)), wake: make(chan struct{}, 1)}
-	if first {
-		w.element = h.queue.PushFront(w)
-	} else {
-		if f := h.forecast(w.rules, h.queue.Len() > 0, h.backlog, v.now); f.reason != "" {
-			if w.refusal = w.judge(f, v.now); w.refusal != nil {
-				return w
-			}
+// enqueue adds v to the back of the queue, or returns a waiter that has been refused.
+func (h *host) enqueue(v *visit) *waiter {
+	w := newWaiter(v)
+	f := h.forecast(w.rules, h.queue.Len() > 0, h.backlog, v.now)
+	if f.reason != "" && (f.at.After(v.now) || !h.onlyAsksStore()) {
+		if w.refusal = w.judge(f, v.now); w.refusal != nil {
+			return w
 		}
-		w.element = h.queue.PushBack(w)
 	}
+	w.element, w.gap = h.queue.PushBack(w), float64(h.gap(w.rules, f.at))
 	h.backlog += w.gap
 	return w
+}
+
+// onlyAsksStore reports whether there is room for all in the queue and one more,
+// so that they wait for nothing but their round trips, which even NoWait must.
+func (h *host) onlyAsksStore() bool {
+	return h.opts.Store != nil && !h.isBlocked() && h.inFlight+h.queue.Len() < h.opts.MaxInFlight &&
+		h.queue.Len() > 0 && h.queue.Front().Value.(*waiter).askAt.IsZero()
 }
 
 // review returns what w is waiting for, if anything, and when to look again
@@ -149,7 +167,7 @@ func (h *host) rejudge(now time.Time) {
 		w := e.Value.(*waiter)
 		f := h.forecast(w.rules, e != h.queue.Front(), ahead, now)
 		e = e.Next()
-		if f.reason != "" {
+		if f.reason != "" && w.refusal == nil {
 			w.refusal = w.judge(f, now)
 		}
 		if w.refusal != nil {
@@ -157,7 +175,7 @@ func (h *host) rejudge(now time.Time) {
 			w.signal()
 			continue
 		}
-		w.gap = float64(h.gap(w.rules, now))
+		w.gap = float64(h.gap(w.rules, f.at))
 		ahead += w.gap
 	}
 	h.backlog = ahead

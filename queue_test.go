@@ -151,3 +151,24 @@ func TestRulesThatExpireAtOnceStillLetRequestsGo(t *testing.T) {
 		w.wantPagesAt(0.1, 1.2, 2.3)
 	})
 }
+
+func TestForecastSeesASlowWindowEnd(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots = forAll("Crawl-delay: 1\nRequest-rate: 1/30 0000-0000")
+		c := w.crawler(polite.Options{}).queue(5)
+		w.wantThrottled(c.get(w.within(63*sec), "/"), polite.ReasonDelay, 63*sec)
+		c.wantIn(w.within(64*sec), "/", nil)
+		w.wantPagesAt(0, 30, 60, 61, 62, 63)
+	})
+}
+
+func TestAnotherRequestsRefusalAsTheCauseOfACancel(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		c := w.crawler(polite.Options{MinDelay: time.Minute}).queue(1)
+		ctx, cancel := context.WithCancelCause(w.Context())
+		time.AfterFunc(sec, func() { cancel(&polite.DisallowedError{}) })
+		if err := c.get(ctx, "/"); !errors.Is(err, context.Canceled) || errors.Is(err, polite.ErrDisallowed) {
+			w.Errorf("got %v", err)
+		}
+	})
+}

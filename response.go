@@ -2,10 +2,7 @@ package polite
 
 import (
 	"bytes"
-	"compress/gzip"
-	"compress/zlib"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/polite/polite/internal/coding"
 	"github.com/polite/polite/match"
 )
 
@@ -35,7 +33,7 @@ func readAnswer(ctx context.Context, resp *http.Response, limit int64) answer {
 	case temporary:
 		a.retryAfter = retryAfter(resp.Header, now)
 	case implied == nil:
-		if a.body, a.err = readBody(body, resp.Header.Get("Content-Encoding"), limit); a.err != nil {
+		if a.body, a.err = readBody(body, resp.Header, limit); a.err != nil {
 			a.err = fmt.Errorf("reading the body: %w", a.err)
 		}
 		v := validators{resp.Header.Get("ETag"), resp.Header.Get("Last-Modified"), resp.Request.URL.String()}
@@ -55,19 +53,9 @@ func drain(body io.ReadCloser) {
 }
 
 // readBody returns at most limit decoded bytes, and never nil without an error.
-func readBody(body io.Reader, encoding string, limit int64) ([]byte, error) {
-	var err error
-	switch strings.ToLower(encoding) { // still there only if the base has not decoded the body
-	case "gzip", "x-gzip":
-		body, err = gzip.NewReader(body)
-	case "deflate":
-		body, err = zlib.NewReader(body)
-	case "br", "zstd", "compress":
-		err = fmt.Errorf("can't decode Content-Encoding %s", encoding)
-	}
-	if errors.Is(err, io.EOF) {
-		return []byte{}, nil
-	} else if err != nil {
+func readBody(body io.Reader, header http.Header, limit int64) ([]byte, error) {
+	body, err := coding.Decode(body, header)
+	if err != nil {
 		return nil, err
 	}
 	data, err := io.ReadAll(io.LimitReader(body, limit+1))

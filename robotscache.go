@@ -21,6 +21,8 @@ type robotsCache struct {
 // A site is the rules for a host's schemes and agents. It is replaced, never changed.
 type site []*rules
 
+const maxRulesPerSite = 256
+
 func (site) vacate(time.Time) bool { return true }
 
 // A refresh is a fetch of robots.txt, or a reading of it from the Store.
@@ -47,6 +49,11 @@ func (c *robotsCache) put(r *rules) {
 		size := 0
 		for _, r := range all {
 			size += r.size
+		}
+		// A site is evicted as a whole, so one that is asked as ever more agents must shed some itself.
+		for len(all) > maxRulesPerSite || len(all) > 2 && int64(size) > c.sites.memory.limit/2 {
+			size -= all[0].size
+			all = slices.Delete(all, 0, 1)
 		}
 		return all, size
 	})
@@ -162,8 +169,8 @@ func (f *fetcher) load(ctx context.Context, old *rules) (*rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !shared.hasCopy(time.Now()) {
-		shared.goodCopy = previous.goodCopy // the Store may have lost what we still know
+	if shared.failure != nil && previous.fetched.After(shared.fetched) {
+		shared.goodCopy = previous.goodCopy // the Store has lost what we still know
 	}
 	return f.t.newRules(f.source, shared, old), nil
 }

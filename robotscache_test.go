@@ -120,3 +120,12 @@ func TestAgentsDifferingInCaseShareRules(t *testing.T) {
 		w.wantPagesAt(1, 1, 1)
 	})
 }
+
+func TestPauseEndsTheRetriesOfAFetch(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots, w.page = sequence(forAll(""), status(500)), after(500*ms, status(429, "Retry-After: 100"))
+		c := w.crawler(polite.Options{}).queue(1)
+		c.want("https://a.test/", polite.ErrUnreachable)
+		w.wantFetchesAt(0, 0)
+	})
+}

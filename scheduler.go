@@ -157,14 +157,19 @@ func (h *host) charge(r *rules, at time.Time) {
 		h.limiter, h.owed, h.interval = nil, 0, 0
 		return
 	}
-	// A day bounds the harm of rules that are never asked for again, and so never corrected.
-	h.owed, h.interval = min(r.interval(at), day), h.gap(r, at)
-	h.restUntil = h.lastSend.Add(max(h.interval, r.slowest))
+	h.measureGap(r)
 	if h.limiter != nil {
 		// This empties the limiter whatever it holds, where Allow could fail and Reserve run into debt.
 		h.limiter.SetBurstAt(h.lastSend, 0)
 		h.limiter.SetBurstAt(h.lastSend, 1)
 	}
+}
+
+// measureGap notes how long the gap after the last send is, whose rules are r.
+func (h *host) measureGap(r *rules) {
+	// A day bounds the harm of rules that are never asked for again, and so never corrected.
+	h.owed, h.interval = min(r.interval(h.lastSend), day), h.gap(r, h.lastSend)
+	h.restUntil = h.lastSend.Add(max(h.interval, r.slowest))
 }
 
 // A forecast is the earliest that a request could go.

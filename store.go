@@ -41,7 +41,7 @@ type Store interface {
 type Claim struct {
 	ID    string        // letters and digits, the same each time that one request asks
 	Gap   time.Duration // for this claim, the lock is shut at least this long after the last send
-	Lease time.Duration // how long a grant lasts; if zero, it holds nothing and needs no Unlock
+	Lease time.Duration // how long a grant lasts; if zero, it holds nothing and only reads the state
 	Queue bool          // if refused, keep a place in line until shortly after LockState.Retry
 }
 

@@ -134,6 +134,9 @@ func (t *Transport) question(ctx context.Context, url string) (*http.Request, er
 	if err != nil {
 		return nil, fmt.Errorf("polite: %w", err)
 	}
+	if u.Opaque != "" { // example.com:8080/page would pass for another scheme, which is always allowed
+		return nil, errNoHost(u)
+	}
 	return (&http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: http.Header{}}).WithContext(ctx), nil
 }
 

@@ -180,7 +180,7 @@ func TestCheckAndPolicy(t *testing.T) {
 		c.want("/", nil)
 		w.wantPagesAt(0)
 
-		for _, bad := range []string{"", "/path", "a.test/x", "http://", "http://a b/", "http://ann:secret/x@a.test/"} {
+		for _, bad := range []string{"", "/path", "a.test/x", "a.test:8080/no", "ann:secret@a.test/", "http:/ann:secret@a.test/", "http://", "http://a b/", "http://ann:secret/x@a.test/"} {
 			_, policyErr := c.Policy(ctx, bad)
 			for _, err := range []error{c.Check(ctx, bad), policyErr} {
 				if _, later := polite.RetryAt(err); err == nil || later || errors.Is(err, polite.ErrDisallowed) || strings.Contains(err.Error(), "secret") {

@@ -23,12 +23,13 @@ type turn struct {
 
 func (h *host) grant(r *rules, now time.Time) turn {
 	h.inFlight++
-	if r.paced {
-		h.held, h.interval = true, h.gap(r, now)
+	// A gap of zero now may not be one by the time of the response, or on another worker's clock.
+	if h.held = r.paced && (h.gap(r, now) > 0 || h.opts.LatencyFactor > 0 || h.opts.Store != nil); h.held {
+		h.interval = h.gap(r, now)
 	} else {
 		h.charge(r, now)
 	}
-	return turn{host: h, rules: r, sentAt: now, pauses: h.pauses, holding: r.paced}
+	return turn{host: h, rules: r, sentAt: now, pauses: h.pauses, holding: h.held}
 }
 
 // wrote notes that the request's headers have just been written. It never blocks for long.
@@ -42,6 +43,14 @@ func (u *turn) wrote() {
 		u.letGo()
 		u.claim.release(h.interval)
 	}
+}
+
+// isStale reports whether what the turn was granted on has changed, as it may during a slow dial.
+func (u *turn) isStale() bool {
+	u.host.mu.Lock()
+	defer u.host.mu.Unlock()
+	now := time.Now()
+	return now.Before(u.host.pausedUntil) || u.rules.nextVisit(now).After(now) || u.claim.hasLapsed()
 }
 
 func (u *turn) letGo() {
@@ -74,7 +83,9 @@ func (u *turn) end(o outcome) (pause, gap time.Duration) {
 		now := time.Now()
 		if h.opts.LatencyFactor > 0 && !o.abandoned {
 			h.learnLatency(now.Sub(u.sentAt), o.resp != nil)
-			h.charge(u.rules, h.lastSend) // the running gap has changed
+			if u.rules.id == h.lastID {
+				h.measureGap(u.rules)
+			}
 		}
 		if u.holding && !o.unsent {
 			h.charge(u.rules, now)

@@ -63,3 +63,14 @@ func TestShorterPauseDoesNotCutALongerOne(t *testing.T) {
 		w.wantPagesAt(0, 0, 61)
 	})
 }
+
+func TestLateAnswerLeavesAnotherOriginsGapAlone(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots, w.page = sequence(forAll(""), forAll("Crawl-delay: 10")), sequence(after(11*sec, status(200)), status(200))
+		c := w.crawler(polite.Options{LatencyFactor: 0.01}).queue(1)
+		c.want("https://a.test/", nil)
+		c.finish()
+		c.want("/", nil)
+		w.wantPagesAt(0, 10, 20)
+	})
+}

@@ -61,7 +61,7 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 		v.scheme = strings.ToLower(v.scheme)
 	}
 	if v.host = origin.Host(v.scheme, u.Host); v.host == "" || !origin.IsHTTP(v.scheme) {
-		return fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(u.Redacted()))
+		return errNoHost(u)
 	}
 	if req.Host != "" && req.Host != u.Host {
 		if named := origin.Host(v.scheme, req.Host); named != "" && named != v.host {
@@ -83,6 +83,12 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 	}
 	v.now = time.Now()
 	return t.optsErr
+}
+
+func errNoHost(u *url.URL) error {
+	shown := u.String()
+	shown = shown[strings.LastIndexByte(shown, '@')+1:] // in such a URL, Redacted can't tell what is a password
+	return fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(shown))
 }
 
 // userAgentOf returns what the site will see.
@@ -165,10 +171,14 @@ func (v *visit) block(signal <-chan struct{}, until time.Time) error {
 func (v *visit) cancelled() error {
 	ctx := v.req.Context()
 	if err := ctx.Err(); err != nil {
-		if cause := context.Cause(ctx); !errors.Is(cause, err) {
+		switch cause := context.Cause(ctx); {
+		case isRefusal(cause): // of some other request, as in an errgroup
+			return fmt.Errorf("%w: %s", err, cause.Error())
+		case errors.Is(cause, err):
+			return cause
+		default:
 			return fmt.Errorf("%w: %w", err, cause)
 		}
-		return context.Cause(ctx)
 	}
 	if cancel := v.cancel(); cancel != nil {
 		select {

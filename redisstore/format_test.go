@@ -54,6 +54,7 @@ func TestFormatV1StillOpens(t *testing.T) {
 	}
 
 	r.wantLock("turn:file.test", "new", 0, "false 2 5 5")
-	r.wantLock("turn:held.test", "new", time.Hour, "false 0 0 2")
+	r.wantLock("turn:held.test", "new", time.Hour, "false 0 0 1")
+	r.wantLock("turn:held.test", "newer", time.Hour, "false 0 0 2") // so WAITER has kept its place
 	r.wantLock("turn:held.test", "HOLDER", time.Hour, "true 0 0 0")
 }

@@ -116,7 +116,10 @@ function methods.lock(id, gap, lease, queue)
     retry = math.max(retry, gap - LEAD, LEAST_RETRY, math.min((now - lock.since) / 4, SECOND / 2))
   end
   -- Coming back halfway notices those who leave the line, in few round trips.
-  retry = math.min(retry + math.ceil(ahead / 2) * math.max(gap, LEAST_RETRY), CENTURY)
+  if ahead > 0 then
+    retry = math.max(retry + math.floor(ahead / 2) * math.max(gap, LEAST_RETRY), gap / 4, LEAST_RETRY)
+    retry = math.min(retry, CENTURY)
+  end
   if queue == 'true' then lock.line[ahead + 1] = {id = id, expires = now + retry + GRACE} end
   save_lock(lock)
   return {'refused', text(shut), text(paused), text(retry)}

@@ -63,7 +63,9 @@ func TestLockIsFairAndSafeToRepeat(t *testing.T) {
 	r.wantLock("k", "a", time.Hour, "true 0 0 0")
 	r.wantLock("k", "a", time.Hour, "true 0 0 0")
 	r.wantLock("k", "b", time.Hour, "false 0 0 1")
-	r.wantLock("k", "c", time.Hour, "false 0 0 2")
+	r.wantLock("k", "c", time.Hour, "false 0 0 1") // in case b leaves
+	r.wantLock("k", "d", time.Hour, "false 0 0 2")
+	r.must(r.store.Unlock(ctx, "k", "d", 0))
 	r.must(r.store.Unlock(ctx, "k", "a", 0))
 	r.wantLock("k", "a", time.Hour, "false 0 0 1") // it is free, but b and c came first
 	r.wantLock("k", "b", time.Hour, "true 0 0 0")

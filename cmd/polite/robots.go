@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/polite/polite/internal/coding"
 	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/match"
 	"github.com/polite/polite/parse"
@@ -87,7 +88,11 @@ func downloadRobots(ctx context.Context, u *url.URL, d parse.Dialect, a *agent) 
 	case implied != nil:
 		r.File, r.missing = d.Bytes(nil), resp.StatusCode
 	default:
-		if r.File, err = d.Reader(resp.Body); err != nil {
+		body, err := coding.Decode(resp.Body, resp.Header)
+		if err != nil {
+			return r, err
+		}
+		if r.File, err = d.Reader(body); err != nil {
 			return r, err
 		}
 		r.Sitemaps = origin.Resolve(u, r.Sitemaps)

@@ -101,3 +101,29 @@ func TestQueueGoesOnAfterTheBasePanics(t *testing.T) {
 		})
 	}
 }
+
+func TestSilentReplayWaitsBeforeItDials(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		var lastDial time.Duration
+		w.dialDelay = func() time.Duration { lastDial = w.now(); return 0 }
+		w.page = sequence(hangUp, status(200))
+		if w.crawler(polite.Options{MinDelay: time.Minute}).want("/", nil); lastDial != time.Minute {
+			w.Errorf("a connection was opened at %v, to stand idle", lastDial)
+		}
+	})
+}
+
+func TestWhatChangesDuringTheDialIsObeyed(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.dialsTake(0, 0, 2*sec, 0)
+		w.page = sequence(after(1500*ms, status(429, "Retry-After: 100")), status(200))
+		w.crawler(polite.Options{MinDelay: sec, Timeout: 10 * sec}).queue(3).finish()
+		w.wantPagesAt(0, 101.5, 102.5)
+	})
+	inFakeTime(t, func(w *web) {
+		w.dialsTake(0, 61*sec)
+		w.robots = forAll("Crawl-delay: 1\nVisit-time: 0000-0000")
+		w.wantThrottled(w.crawler(polite.Options{}).get(w.Context(), "/"), polite.ReasonVisitTime, day)
+		w.wantPagesAt()
+	})
+}

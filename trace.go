@@ -1,0 +1,119 @@
+package polite
+
+import (
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+)
+
+// A pacedSend follows a request through the base with trace hooks, so that the
+// next gap counts from when it really went out, however long the dial took.
+type pacedSend struct {
+	t       *Transport
+	timeout *timeout
+
+	mu      sync.Mutex // guards the fields below
+	visit   visit
+	turn    turn
+	stage   stage
+	isHTTP1 bool // the last write was
+}
+
+type stage uint8
+
+const (
+	stageUnknown stage = iota // the base may fire no hooks
+	stageDialing
+	stageConnected
+	stageWritten
+	stageQueued // again, or refused there
+	stageReturned
+)
+
+func (s *pacedSend) run() (resp *http.Response, err error) {
+	req := s.visit.req
+	s.timeout = startTimeout(req.Context(), s.t.opts.Timeout)
+	defer func() {
+		s.mu.Lock()
+		abandoned := err != nil && s.visit.cancelled() != nil
+		o := outcome{resp, abandoned, abandoned && s.stage == stageDialing}
+		s.stage = stageReturned
+		v := s.visit
+		s.mu.Unlock()
+		s.t.learn(&v, &s.turn, o)
+	}()
+	trace := &httptrace.ClientTrace{GetConn: s.getConn, GotConn: s.gotConn, WroteHeaderField: s.wroteHeaderField, WroteHeaders: s.wroteHeaders}
+	return s.timeout.roundTrip(s.t.base, s.t.withUserAgent(req), trace)
+}
+
+// getConn is where a request waits if net/http is silently sending it again
+// after a connection died. HTTP/2 may call it under a lock that all hosts
+// need, so there the wait is left to gotConn.
+func (s *pacedSend) getConn(string) {
+	s.mu.Lock()
+	s.stage = max(s.stage, stageDialing)
+	isReplay := s.stage == stageWritten && s.isHTTP1
+	s.mu.Unlock()
+	if isReplay {
+		s.requeue()
+	}
+}
+
+// gotConn is the last hook that may block before a write.
+func (s *pacedSend) gotConn(info httptrace.GotConnInfo) {
+	s.mu.Lock()
+	s.stage = max(s.stage, stageConnected)
+	needsTurn := s.stage == stageWritten || s.stage == stageConnected && s.turn.isStale()
+	s.mu.Unlock()
+	if needsTurn {
+		s.requeue()
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stage = max(s.stage, stageConnected); s.stage == stageQueued && info.Conn != nil {
+		_ = info.Conn.Close() // it got no turn, and HTTP/1 would write even a cancelled request
+	}
+}
+
+func (s *pacedSend) wroteHeaderField(name string, _ []string) {
+	if name == "Host" { // which HTTP/2 calls :authority
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.isHTTP1 = true
+	}
+}
+
+func (s *pacedSend) wroteHeaders() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stage = max(s.stage, stageWritten)
+	s.turn.wrote()
+}
+
+// requeue swaps the request's turn for the next one, or cancels it with the reason why not.
+func (s *pacedSend) requeue() {
+	s.timeout.stop()
+	defer s.timeout.restart()
+	s.mu.Lock()
+	v := s.visit
+	_, gap := s.turn.end(outcome{abandoned: true, unsent: s.stage < stageWritten})
+	s.turn.claim.release(gap)
+	s.stage, s.isHTTP1 = max(s.stage, stageQueued), false
+	s.mu.Unlock()
+
+	next, err := s.t.waitAgain(&v)
+	if err != nil {
+		s.t.reportRefusal(&v, err)
+		s.timeout.cancel(err)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stage == stageReturned { // a base that gave up on this try
+		next.end(outcome{abandoned: true, unsent: true})
+		next.claim.release(0)
+		return
+	}
+	s.visit, s.turn, s.stage = v, next, stageDialing
+}
