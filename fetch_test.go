@@ -155,3 +155,20 @@ func TestFetchTakesOnlyTheUserAgent(t *testing.T) {
 		}
 	})
 }
+
+func TestErrorPageIsReadOnlyToSaveTheConnection(t *testing.T) {
+	endless := func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(404)
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(time.Hour)
+	}
+	for wantDials, robots := range map[int]http.HandlerFunc{1: http.NotFound, 2: endless} {
+		inFakeTime(t, func(w *web) {
+			dials := 0
+			w.robots, w.dialDelay = robots, func() time.Duration { dials++; return 0 }
+			if w.crawler(polite.Options{}).want("/", nil); dials != wantDials || w.now() > 100*ms {
+				w.Errorf("%d dials in %v, want %d", dials, w.now(), wantDials)
+			}
+		})
+	}
+}

@@ -302,3 +302,14 @@ func TestAnotherOriginsGapInTheFleetIsAPause(t *testing.T) {
 		w.wantThrottled(b.get(w.Context(), "/"), polite.ReasonDelay, 3000*sec)
 	})
 }
+
+func TestGrantIsGivenBackIfAPauseComesFirst(t *testing.T) {
+	inFleet(t, forAll("Crawl-delay: 1"), func(w *web, store *memoryStore, a, _ *crawler) {
+		w.page = sequence(after(1050*ms, status(429, "Retry-After: 10")), status(200))
+		store.latency = 100 * ms
+		a.queue(2).finish()
+		if pages := w.pages(); len(pages) != 2 || pages[1].at-pages[0].at < 11050*ms || pages[1].at-pages[0].at > 11500*ms {
+			w.Errorf("got %v", pages)
+		}
+	})
+}
