@@ -39,6 +39,5 @@ func (p *Policy) Clean(url string) string {
 
 func matchesPrefix(pattern, path string) bool {
 	head, anchored := cutHead(pattern)
-	rest, ok := strings.CutPrefix(path, head)
-	return ok && matchesTail(pattern[len(head):], rest, anchored)
+	return strings.HasPrefix(path, head) && (&searcher{text: path}).matchesTail(pattern[len(head):], len(head), anchored)
 }

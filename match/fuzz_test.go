@@ -196,3 +196,20 @@ func FuzzRender(f *testing.F) {
 		rendersAlike(t, map[bool]parse.Dialect{true: parse.Google}[google], text, agent, url)
 	})
 }
+
+// So many failed searches make the matcher index the target, which must change no verdict.
+func TestIndexedTargetAgreesWithAPlainMatcher(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	decoys := strings.Repeat("Allow: *bbb\n", 4000)
+	for range 300 {
+		path := "b" + randomText(r, 60, "a", "ab", "aab", "?", "%2f") + strings.Repeat("a", 300) + randomText(r, 9, "a", "ab")
+		var lines strings.Builder
+		for range 6 {
+			lines.WriteString("Disallow: *" + randomText(r, 8, "a", "b", "ab", "*", "*", "?", "%2f") + randomText(r, 1, "$") + "\n")
+		}
+		want := plainDecide(parse.Bytes([]byte("User-agent: *\n" + lines.String())).Groups[0].Rules, plainSpell("/"+path, false))
+		if got := compile("User-agent: *\n" + decoys + lines.String()).Match("/" + path); got.Rule.Pattern != want.Rule.Pattern {
+			t.Fatalf("%q on %q: got %v, want %v", &lines, path, got, want)
+		}
+	}
+}

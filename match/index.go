@@ -72,15 +72,21 @@ func (x *index) filter(head string) (word *uint32, bit uint32) {
 
 // A target is a path and query in the one spelling.
 type target struct {
-	plain  string
-	folded string // after foldQuery; never empty
-	sig    uint32 // of both
+	plain  searcher
+	folded searcher // after foldQuery
+	sig    uint32   // of both
+}
+
+func newTarget(plain, folded string, sig uint32) *target {
+	var t target
+	t.plain.text, t.folded.text, t.sig = plain, folded, sig
+	return &t
 }
 
 // decide returns the best rule that matches t.
 func (x *index) decide(t *target) (best ref) {
 	// A head that reaches into the query has a ?, so it meets the folded target.
-	s := t.folded[:min(len(t.folded), int(x.longest))]
+	s := t.folded.text[:min(len(t.folded.text), int(x.longest))]
 	for base := 0; len(s) >= max(base, 2); base += 32 {
 		lengths := x.lengths[s[1]%16] & uint32(uint64(2)<<min(len(s)-base, 31)-1)
 		if base == 0 {
@@ -111,12 +117,12 @@ func (x *index) better(challenger, best ref, t *target) ref {
 	if best != 0 && !r.beats(&x.rules[best-1]) {
 		return best
 	}
-	s := t.plain
+	s := &t.plain
 	if r.needs&sigQuestion != 0 {
-		s = t.folded
+		s = &t.folded
 	}
-	rest, ok := strings.CutPrefix(s, x.text[r.start:r.headEnd])
-	if ok && (r.headEnd == r.end || matchesTail(x.text[r.headEnd:r.end], rest, r.anchored)) {
+	head := x.text[r.start:r.headEnd]
+	if strings.HasPrefix(s.text, head) && (r.headEnd == r.end || s.matchesTail(x.text[r.headEnd:r.end], len(head), r.anchored)) {
 		return challenger
 	}
 	return best

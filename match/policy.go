@@ -118,7 +118,7 @@ func (p *Policy) decide(url string) (allowed bool, decider ref) {
 	x := &p.index
 	if p.dialect == parse.Google {
 		t := googleTarget(url)
-		decider = x.decide(&target{t, t, signature(t)})
+		decider = x.decide(newTarget(t, t, signature(t)))
 		return x.allows(decider), decider
 	}
 	t, ok := cutTarget(url)
@@ -127,7 +127,7 @@ func (p *Policy) decide(url string) (allowed bool, decider ref) {
 	}
 	// Most targets are in the one spelling already, which a single pass shows.
 	if sig := signature(t); sig&sigNeedsSpelling == 0 && (sig&sigDot == 0 || !hasDotSegments(t) && t != robotsPath) {
-		decider = x.decide(&target{t, t, sig})
+		decider = x.decide(newTarget(t, t, sig))
 		return x.allows(decider), decider
 	}
 
@@ -147,7 +147,7 @@ func (p *Policy) decideSpelled(t string) ref {
 		return 0
 	}
 	folded := foldQuery(t)
-	return p.index.decide(&target{t, folded, signature(t) | signature(folded)})
+	return p.index.decide(newTarget(t, folded, signature(t)|signature(folded)))
 }
 
 // Explicit reports whether the file names the crawler, so that it did not fall back to *.

@@ -98,8 +98,9 @@ func BenchmarkHostile(b *testing.B) {
 		{"stars", "/" + strings.Repeat("*a", 900) + "*c", "a"},
 		{"short", "*ac", "abbbbbbbb"},
 		{"medium", "*abbbbbbbbabc", "abbbbbbbb"},
-		{"long", "*" + strings.Repeat("a", 40) + "c", "a"},
-		{"unescaped", "*Ec", "\xff\xff\xfe"},
+		{"long", "*" + strings.Repeat("a", 257) + "c", "a"},
+		{"unescaped", "*" + strings.Repeat("E%FF%FF%F", 29) + "c", "\xff\xff\xfe"},
+		{"one-byte", "*c*c", "\xff"},
 	} {
 		line := "allow:" + c.pattern + "\n"
 		allowed := polites([]byte("user-agent:*\n" + strings.Repeat(line, 2<<20/len(line))))
