@@ -210,3 +210,10 @@ func (f forecast) notBefore(at time.Time) forecast {
 	}
 	return f
 }
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

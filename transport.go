@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/match"
@@ -154,11 +153,4 @@ type noWaitKey struct{}
 // robots.txt, and the later hops of a redirect still wait for their turns.
 func NoWait(ctx context.Context) context.Context {
 	return context.WithValue(ctx, noWaitKey{}, true)
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
