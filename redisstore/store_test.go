@@ -133,3 +133,12 @@ func TestWrongPassword(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestServerThatIsDownIsNamed(t *testing.T) {
+	t.Parallel()
+	server := redistest.StartAs(t, redistest.Single)
+	server.Kill()
+	if err := get(t.Context(), (&site{}).worker(server.Client()), "/"); !errors.Is(err, polite.ErrThrottled) || !strings.Contains(err.Error(), server.Addrs()[0]) {
+		t.Errorf("got %v", err)
+	}
+}
