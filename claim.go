@@ -40,8 +40,7 @@ type claim struct {
 	t       *Transport
 	key, id string
 
-	granted  atomic.Bool
-	leasedAt atomic.Pointer[time.Time]
+	leasedAt atomic.Pointer[time.Time] // nil until it is granted
 	released atomic.Bool
 	settled  chan struct{} // closed when the Store knows of the release
 
@@ -71,21 +70,20 @@ func (c *claim) ask(terms Claim) (state LockState, err error) {
 		return err
 	})
 	granted := err == nil && state.Granted
-	mayHold := terms.Lease > 0 && (granted || err != nil || c.granted.Load())
+	mayHold := terms.Lease > 0 && (granted || err != nil || c.isGranted())
 	mayBeInLine := terms.Queue && !granted
 	c.needsUnlock = mayHold || mayBeInLine
 	if granted {
 		c.leasedAt.Store(&asked)
-		c.granted.Store(true)
 	}
-	if c.granted.Load() && terms.Lease > 0 {
+	if c.isGranted() && terms.Lease > 0 {
 		terms.Queue = false
 		c.renewal = time.AfterFunc(leaseLength/3, func() { _, _ = c.ask(terms) })
 	}
 	return state, err
 }
 
-func (c *claim) isGranted() bool { return c == nil || c.granted.Load() }
+func (c *claim) isGranted() bool { return c == nil || c.leasedAt.Load() != nil }
 
 func (c *claim) hasLapsed() bool { return c != nil && time.Since(*c.leasedAt.Load()) >= leaseLength }
 
@@ -116,7 +114,7 @@ func (c *claim) settle() {
 
 // giveBack returns a claim that doesn't hold the lock, for a request that must wait after all.
 func (c *claim) giveBack() *claim {
-	if c == nil || !c.granted.Load() {
+	if c == nil || !c.isGranted() {
 		return c
 	}
 	c.release(0)

@@ -23,10 +23,12 @@ type turn struct {
 
 func (h *host) grant(r *rules, now time.Time) turn {
 	h.inFlight++
-	// A gap of zero now may not be one by the time of the response, or on another worker's clock.
-	if h.held = r.paced && (h.gap(r, now) > 0 || h.opts.LatencyFactor > 0 || h.opts.Store != nil); h.held {
+	if r.paced {
 		h.interval = h.gap(r, now)
-	} else {
+		// A gap of zero now may not be one by the time of the response, or on another worker's clock.
+		h.held = h.interval > 0 || h.opts.LatencyFactor > 0 || h.opts.Store != nil
+	}
+	if !h.held {
 		h.charge(r, now)
 	}
 	return turn{host: h, rules: r, sentAt: now, pauses: h.pauses, holding: h.held}

@@ -16,7 +16,7 @@ import (
 // table by head, in which a target's prefixes are looked up. Unlike a sorted
 // list, that is built in linear time, and doesn't slow down as it grows.
 //
-// Two cheap tests spare nine prefixes in ten from being hashed: whether some head
+// Two cheap tests spare most prefixes from being hashed: whether some head
 // has the same length and second byte, and then a one-bit Bloom filter.
 type index struct {
 	text    string // all patterns, so that a policy is few objects and has few pointers

@@ -29,7 +29,7 @@ type substrings struct {
 }
 
 const (
-	scanBudget      = 1 << 20 // bytes; real files stay far below
+	scanBudget      = 1 << 20 // bytes
 	maxIndexedPiece = 256     // few longer ones fit in a file, and this bounds the memory of starts
 )
 

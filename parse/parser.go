@@ -59,7 +59,7 @@ func (p *parser) readLine(line string) {
 		}
 		return
 	}
-	// Nine lines in ten start in one of these ways, and need no search for their key.
+	// Most lines start in one of these ways, and need no search for their key.
 	if value, ok := strings.CutPrefix(line, "Disallow:"); ok {
 		p.addRule(false, trim(value))
 	} else if value, ok := strings.CutPrefix(line, "Allow:"); ok {
@@ -141,9 +141,14 @@ func (p *parser) addRule(allow bool, pattern string) {
 		return
 	}
 	p.rules = append(p.rules, Rule{allow, pattern, p.line})
-	if pattern != "" && pattern[0] != '/' && pattern[0] != '*' {
+	if neverMatches(pattern) {
 		p.reportPattern(pattern)
 	}
+}
+
+// neverMatches leaves out the empty pattern, which is written on purpose.
+func neverMatches(pattern string) bool {
+	return pattern != "" && pattern[0] != '/' && pattern[0] != '*'
 }
 
 func (p *parser) addPace(f field) {
@@ -208,7 +213,7 @@ func (p *parser) addCleanParam(f field) {
 		p.reportOnce(codeTooManyCleanParams, "only the first 1,000 Clean-param lines count; join names with &")
 	default:
 		p.file.CleanParams = append(p.file.CleanParams, CleanParam{params, path, p.line})
-		if path != "" && path[0] != '/' && path[0] != '*' {
+		if neverMatches(path) {
 			p.reportPattern(path)
 		}
 	}

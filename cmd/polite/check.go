@@ -108,10 +108,11 @@ func (k *checker) policyFor(ctx context.Context, url string) *sitePolicy {
 		return &sitePolicy{err: err}
 	}
 	source := robotsURL(u)
-	if k.fetched[source.String()] == nil {
-		k.fetched[source.String()] = k.compile(downloadRobots(ctx, source, k.dialect, k.agent))
+	key := source.String()
+	if k.fetched[key] == nil {
+		k.fetched[key] = k.compile(downloadRobots(ctx, source, k.dialect, k.agent))
 	}
-	return k.fetched[source.String()]
+	return k.fetched[key]
 }
 
 func (k *checker) judge(ctx context.Context, url string) verdict {
