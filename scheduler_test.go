@@ -33,7 +33,7 @@ func TestTimelines(t *testing.T) {
 			name: "latency rises at once and falls by halves", opts: polite.Options{LatencyFactor: 2, MaxInFlight: 1},
 			page: sequence(after(4*sec, status(200)), status(200)), want: []float64{0, 8, 12, 14, 15},
 		},
-		{name: "a rate out of force holds nothing", robots: "Request-rate: 1/60 1200-1300", page: slowPage, want: []float64{0, 0, 0}},
+		{name: "a rate out of force", robots: "Request-rate: 1/60 1200-1300", page: slowPage, want: []float64{0, 0, 0}},
 		{name: "hours open", robots: "Visit-time: 0002-0100", want: []float64{120, 120}},
 		{name: "hours close on a queue", robots: "Crawl-delay: 40\nVisit-time: 0000-0000\nVisit-time: 0003-0100", want: []float64{0, 40, 180, 220}},
 		{name: "hours ignored", robots: "Visit-time: 0400-0500", opts: polite.Options{IgnoreVisitTime: true}, want: []float64{0}},

@@ -36,14 +36,17 @@ func TestGapCountsFromTheReturnOfABaseWithoutHooks(t *testing.T) {
 }
 
 func TestNoHooksWithoutAGap(t *testing.T) {
-	inFakeTime(t, func(w *web) {
-		w.crawlerOn(baseFunc(func(req *http.Request) (*http.Response, error) {
-			if httptrace.ContextClientTrace(req.Context()) != nil {
-				w.Errorf("%s has a trace", req.URL)
-			}
-			return w.base.RoundTrip(req)
-		}), polite.Options{}).want("/", nil)
-	})
+	for _, robots := range []http.HandlerFunc{http.NotFound, forAll("Request-rate: 1/60 1200-1300")} {
+		inFakeTime(t, func(w *web) {
+			w.robots = robots
+			w.crawlerOn(baseFunc(func(req *http.Request) (*http.Response, error) {
+				if httptrace.ContextClientTrace(req.Context()) != nil {
+					w.Errorf("%s has a trace", req.URL)
+				}
+				return w.base.RoundTrip(req)
+			}), polite.Options{}).want("/", nil)
+		})
+	}
 }
 
 func TestCancelDuringTheDialCostsNoTurn(t *testing.T) {
