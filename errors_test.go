@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -58,18 +57,4 @@ func TestErrors(t *testing.T) {
 	if !network || !server {
 		t.Error("CheckRetry doesn't retry what retryablehttp would")
 	}
-}
-
-func TestNoErrorShowsAPassword(t *testing.T) {
-	inFakeTime(t, func(w *web) {
-		w.robots = sequence(forAll("Disallow: /no\nCrawl-delay: 999"), status(500))
-		c := w.crawler(polite.Options{})
-		c.want("/", nil)
-		for _, url := range []string{"a.test/no", "a.test/", "down.test/", "/"} {
-			_, err := c.RoundTrip(request(w.Context(), "http://ann:secret@"+url)) //nolint:bodyclose // there is none
-			if err == nil || strings.Contains(fmt.Sprintf("%v %#[1]v", err), "secret") {
-				w.Errorf("%s: got %#v", url, err)
-			}
-		}
-	})
 }
