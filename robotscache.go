@@ -7,12 +7,15 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/polite/polite/internal/lru"
 )
 
 // robotsCache keeps one set of rules for each origin and agent, and runs one
 // refresh for all who wait for it.
 type robotsCache struct {
-	sites *table // of site, by host, so that a lookup builds no key
+	sites        *lru.Table[site] // by host, so that a lookup builds no key
+	maxSiteBytes int64
 
 	mu        sync.Mutex
 	refreshes map[source]*refresh // those under way
@@ -23,7 +26,7 @@ type site []*rules
 
 const maxRulesPerSite = 256
 
-func (site) vacate(time.Time) bool { return true }
+func (site) Evict(time.Time) bool { return true }
 
 // A refresh is a fetch of robots.txt, or a reading of it from the Store.
 type refresh struct {
@@ -33,8 +36,7 @@ type refresh struct {
 }
 
 func (c *robotsCache) get(s *source) *rules {
-	all, _ := c.sites.get(s.host).(site)
-	for _, r := range all {
+	for _, r := range c.sites.Get(s.host) {
 		if r.serves(s) {
 			return r
 		}
@@ -43,15 +45,14 @@ func (c *robotsCache) get(s *source) *rules {
 }
 
 func (c *robotsCache) put(r *rules) {
-	c.sites.update(r.source.host, func(old tenant) (tenant, int) {
-		all, _ := old.(site)
+	c.sites.Update(r.source.host, func(all site) (site, int) {
 		all = append(slices.DeleteFunc(slices.Clone(all), func(old *rules) bool { return old.serves(&r.source) }), r)
 		size := 0
 		for _, r := range all {
 			size += r.size
 		}
 		// A site is evicted as a whole, so one that is asked as ever more agents must shed some itself.
-		for len(all) > maxRulesPerSite || len(all) > 2 && int64(size) > c.sites.memory.limit/2 {
+		for len(all) > maxRulesPerSite || len(all) > 2 && int64(size) > c.maxSiteBytes {
 			size -= all[0].size
 			all = slices.Delete(all, 0, 1)
 		}

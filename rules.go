@@ -89,7 +89,7 @@ func (t *Transport) complete(r *rules) *rules {
 	}
 	r.size += r.policy.Size()
 	s.agent = strings.ToLower(s.agent)
-	r.id = maphash.Comparable(t.robots.sites.seed, s)
+	r.id = maphash.Comparable(seed, s)
 
 	r.floor = min(max(t.opts.MinDelay, t.hosts.lookup(s).MinDelay, 0), forever)
 	r.visits = !t.opts.IgnoreVisitTime && len(r.policy.VisitTimes()) > 0
@@ -101,3 +101,5 @@ func (t *Transport) complete(r *rules) *rules {
 	r.paced = r.slowest > 0 || r.floor > 0 || t.opts.LatencyFactor > 0
 	return r
 }
+
+var seed = maphash.MakeSeed()

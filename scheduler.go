@@ -10,13 +10,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/polite/polite/internal/lru"
 	"golang.org/x/time/rate"
 )
 
 // The scheduler knows whose turn it is on each host.
 type scheduler struct {
 	opts  *Options
-	hosts *table // of *host, by the key of the queue
+	hosts *lru.Table[*host] // by the key of the queue
 }
 
 // A host is one queue and its pace.
@@ -54,16 +55,15 @@ var hostBytes = int(reflect.TypeFor[host]().Size() + reflect.TypeFor[rate.Limite
 // lock returns the host for a key, locked.
 func (s *scheduler) lock(key string) *host {
 	for {
-		found := s.hosts.get(key)
-		if found == nil {
-			found = s.hosts.update(strings.Clone(key), func(old tenant) (tenant, int) {
+		h := s.hosts.Get(key)
+		if h == nil {
+			h = s.hosts.Update(strings.Clone(key), func(old *host) (*host, int) {
 				if old == nil {
 					old = &host{opts: s.opts, stripe: rand.N[uint8](counterStripes)}
 				}
 				return old, hostBytes
 			})
 		}
-		h := found.(*host)
 		h.mu.Lock()
 		if !h.evicted {
 			return h
@@ -73,8 +73,8 @@ func (s *scheduler) lock(key string) *host {
 }
 
 func (s *scheduler) pausedUntil(key string) time.Time {
-	h, ok := s.hosts.get(key).(*host)
-	if !ok {
+	h := s.hosts.Get(key)
+	if h == nil {
 		return time.Time{}
 	}
 	h.mu.Lock()
@@ -82,7 +82,7 @@ func (s *scheduler) pausedUntil(key string) time.Time {
 	return h.pausedUntil
 }
 
-func (h *host) vacate(now time.Time) bool {
+func (h *host) Evict(now time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.evicted = !h.isBusy(now)

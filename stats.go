@@ -56,18 +56,18 @@ func (t *Transport) Stats() Stats {
 	s := Stats{
 		Waited: c.waited.Load(), Pauses: c.pauses.Load(), Fetches: c.fetches.Load(), FailedFetches: c.failedFetches.Load(),
 		Disallowed: c.disallowed.Load(), Unreachable: c.unreachable.Load(), Throttled: c.throttled.Load(),
-		CacheBytes: t.memory.size(), Fetching: t.robots.fetching(),
+		CacheBytes: t.budget.Used(), Fetching: t.robots.fetching(),
 	}
 	for i := range c.sent {
 		s.Sent += c.sent[i].Load()
 	}
 	now := time.Now()
-	t.scheduler.hosts.each(func(key string, value tenant) {
-		if stats, busy := value.(*host).stats(now); busy {
+	for key, h := range t.scheduler.hosts.All() {
+		if stats, busy := h.stats(now); busy {
 			stats.Host = key
 			s.Hosts = append(s.Hosts, stats)
 		}
-	})
+	}
 	slices.SortFunc(s.Hosts, func(a, b HostStats) int { return strings.Compare(a.Host, b.Host) })
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/match"
 )
@@ -24,7 +25,7 @@ type Transport struct {
 	opts      Options
 	hosts     hostTable
 	optsErr   error // NewTransport can't return it, so every request does
-	memory    *memory
+	budget    *lru.Budget
 	robots    robotsCache
 	scheduler scheduler
 	counters  counters
@@ -38,9 +39,9 @@ func NewTransport(base http.RoundTripper, opts Options) *Transport {
 	}
 	t := &Transport{base: base, opts: opts.withDefaults()}
 	t.hosts, t.optsErr = newHostTable(opts.Hosts)
-	t.memory = &memory{limit: t.opts.MaxCacheBytes}
-	t.robots = robotsCache{sites: t.memory.newTable(), refreshes: map[source]*refresh{}}
-	t.scheduler = scheduler{opts: &t.opts, hosts: t.memory.newTable()}
+	t.budget = lru.NewBudget(t.opts.MaxCacheBytes)
+	t.robots = robotsCache{sites: lru.NewTable[site](t.budget), maxSiteBytes: t.opts.MaxCacheBytes / 2, refreshes: map[source]*refresh{}}
+	t.scheduler = scheduler{opts: &t.opts, hosts: lru.NewTable[*host](t.budget)}
 	return t
 }
 
