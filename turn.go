@@ -3,6 +3,8 @@ package polite
 import (
 	"net/http"
 	"time"
+
+	"github.com/polite/polite/internal/header"
 )
 
 const (
@@ -119,7 +121,7 @@ func (h *host) learnStatus(resp *http.Response, isNews bool) (pause time.Duratio
 		return 0
 	}
 	now := time.Now()
-	if pause = retryAfter(resp.Header, now); pause == 0 {
+	if pause = header.RetryAfter(resp.Header, now); pause == 0 {
 		if isNews {
 			h.backoff = min(max(2*h.backoff, firstBackoff), maxBackoff)
 		}
