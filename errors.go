@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/polite/polite/internal/printable"
+	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/parse"
 )
 
@@ -49,6 +50,14 @@ type UnreachableError struct {
 	StatusCode int       // the last status of robots.txt, or 0 if there was no answer
 	RetryAt    time.Time // when the file will be tried again
 	Err        error     // the cause, or nil if the status is the cause
+}
+
+func unreachable(url string, f *robots.Failure) *UnreachableError {
+	e := &UnreachableError{URL: url, StatusCode: f.Status, RetryAt: f.RetryAt, Err: f.Err}
+	if isRefusal(e.Err) { // It comes from a Transport below us, and ours must match one sentinel only.
+		e.Err = errors.New(e.Err.Error())
+	}
+	return e
 }
 
 // Error names the cause and when to come back.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/polite/polite/internal/robots"
 )
 
 // These start the keys in a Store.
@@ -80,7 +82,7 @@ func (t *Transport) sharePause(queue string, length time.Duration) {
 
 // fetchForFleet returns the fleet's record of a robots.txt. If that is stale,
 // one worker fetches the file while the others wait.
-func (f *fetcher) fetchForFleet(ctx context.Context) (record, error) {
+func (f *fetcher) fetchForFleet(ctx context.Context) (robots.Record, error) {
 	name := f.source.scheme + "://" + f.source.host
 	if f.source.via != "" {
 		name += "@" + f.source.via
@@ -90,7 +92,7 @@ func (f *fetcher) fetchForFleet(ctx context.Context) (record, error) {
 	defer c.release(0)
 	for {
 		rec, err := f.t.loadRecord(robotsPrefix + name)
-		if err != nil || time.Now().Before(rec.expires(f.t.opts.CacheTTL)) {
+		if err != nil || time.Now().Before(rec.Expires(f.t.opts.CacheTTL)) {
 			return rec, err
 		}
 		if c.isGranted() { // and nobody fetched it just before
@@ -109,7 +111,7 @@ func (f *fetcher) fetchForFleet(ctx context.Context) (record, error) {
 			select {
 			case <-time.After(max(state.Retry, time.Millisecond)):
 			case <-ctx.Done():
-				rec.failure = &failure{err: errSlowWorker, retryAt: time.Now().Add(storeRetry)}
+				rec.Failure = &robots.Failure{Err: errSlowWorker, RetryAt: time.Now().Add(storeRetry)}
 				return rec, nil
 			}
 		}
@@ -127,4 +129,22 @@ func (f *fetcher) learnFleetPause() error {
 	defer h.mu.Unlock()
 	h.pause(state.Paused, time.Now())
 	return errHostPaused
+}
+
+// loadRecord returns the zero record, which is stale, for a value that is missing or can't be read.
+func (t *Transport) loadRecord(key string) (rec robots.Record, err error) {
+	err = t.callStore(func(ctx context.Context, s Store) error {
+		value, age, err := s.Get(ctx, key)
+		if err == nil {
+			rec = robots.Decode(value, time.Now().Add(-max(age, 0)), t.opts.MaxRobotsBytes)
+		}
+		return err
+	})
+	return rec, err
+}
+
+// saveRecord ignores a failure, after which other workers only fetch the file again.
+func (t *Transport) saveRecord(key string, rec robots.Record) {
+	value, lifetime := robots.Encode(rec, time.Now())
+	_ = t.callStore(func(ctx context.Context, s Store) error { return s.Set(ctx, key, value, lifetime) })
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/parse"
 	"golang.org/x/net/publicsuffix"
 )
@@ -107,8 +108,6 @@ const (
 	day = 24 * time.Hour
 	// forever stands for any longer time. Unlike the largest Duration, it survives an addition.
 	forever = 100 * 365 * day
-
-	mostRobotsBytes = 256 << 20 // all that parse.Bytes reads
 )
 
 // withDefaults returns o with every limit positive, so that no other code need ask.
@@ -118,7 +117,7 @@ func (o Options) withDefaults() Options {
 	o.MaxInFlight = limit(o.MaxInFlight, 4, math.MaxInt)
 	o.CacheTTL = limit(o.CacheTTL, day, forever)
 	o.MaxCacheBytes = limit(o.MaxCacheBytes, 256<<20, math.MaxInt64)
-	o.MaxRobotsBytes = max(limit(o.MaxRobotsBytes, 2<<20, mostRobotsBytes), 500<<10)
+	o.MaxRobotsBytes = max(limit(o.MaxRobotsBytes, 2<<20, robots.MostBytes), 500<<10)
 	o.RobotsTimeout = limit(o.RobotsTimeout, 30*time.Second, forever)
 	if !(o.LatencyFactor > 0) { // NaN too
 		o.LatencyFactor = 0

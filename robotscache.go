@@ -1,14 +1,17 @@
 package polite
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/polite/polite/internal/lru"
+	"github.com/polite/polite/internal/robots"
 )
 
 // robotsCache keeps one set of rules for each origin and agent, and runs one
@@ -75,7 +78,7 @@ func (t *Transport) findRules(v *visit) error {
 		}
 	}
 	if v.rules.policy == nil {
-		return v.rules.failure.asError(v.url())
+		return unreachable(v.url(), v.rules.Failure)
 	}
 	return nil
 }
@@ -88,7 +91,7 @@ func (t *Transport) renewRules(v *visit) error {
 		return nil
 	}
 	for {
-		hasCopy := v.rules != nil && v.rules.hasCopy(v.now)
+		hasCopy := v.rules != nil && v.rules.HasCopy(v.now)
 		if until := t.scheduler.pausedUntil(v.queue); until.After(v.now) {
 			if hasCopy {
 				return nil // the request is checked again when its turn comes
@@ -99,7 +102,7 @@ func (t *Transport) renewRules(v *visit) error {
 			continue
 		}
 		r := t.refresh(v)
-		if hasCopy && v.rules.failure != nil {
+		if hasCopy && v.rules.Failure != nil {
 			return nil
 		}
 		if err := v.block(r.done, time.Time{}); err != nil {
@@ -159,9 +162,9 @@ func (t *Transport) refresh(v *visit) *refresh {
 
 // load returns the rules that follow old, which may be nil.
 func (f *fetcher) load(ctx context.Context, old *rules) (*rules, error) {
-	var previous record
+	var previous robots.Record
 	if old != nil {
-		previous = old.record
+		previous = old.Record
 	}
 	if f.t.opts.Store == nil {
 		return f.t.newRules(f.source, f.fetch(ctx, previous), old), nil
@@ -170,8 +173,8 @@ func (f *fetcher) load(ctx context.Context, old *rules) (*rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	if shared.failure != nil && previous.fetched.After(shared.fetched) {
-		shared.goodCopy = previous.goodCopy // the Store has lost what we still know
+	if shared.Failure != nil && previous.Fetched.After(shared.Fetched) {
+		shared.Copy = previous.Copy // the Store has lost what we still know
 	}
 	return f.t.newRules(f.source, shared, old), nil
 }
@@ -179,4 +182,36 @@ func (f *fetcher) load(ctx context.Context, old *rules) (*rules, error) {
 // cloneSource keeps the cache from holding on to a request's whole URL and header.
 func cloneSource(s source) source {
 	return source{strings.Clone(s.scheme), strings.Clone(s.host), strings.Clone(s.via), strings.Clone(s.agent)}
+}
+
+// A fetcher runs one refresh.
+type fetcher struct {
+	t         *Transport
+	source    source
+	userAgent string
+	queue     string
+	event     *Event // what to report, once a fetch has ended
+}
+
+// fetch asks the site, and returns the record that follows old.
+func (f *fetcher) fetch(ctx context.Context, old robots.Record) robots.Record {
+	start, u := time.Now(), f.source.robotsURL()
+	u.Host = cmp.Or(f.source.via, u.Host)
+	rec, status := robots.Fetch(ctx, robots.Request{
+		URL: u, Host: f.source.host, UserAgent: f.userAgent, Base: f.t.base,
+		MaxBytes: f.t.opts.MaxRobotsBytes, Timeout: f.t.opts.RobotsTimeout, BeforeRetry: f.checkPause,
+	}, old)
+	f.event = &Event{Kind: EventFetched, Host: f.queue, URL: f.source.robotsURL().String(), StatusCode: status, Duration: time.Since(start)}
+	if rec.Failure != nil {
+		f.event.Kind, f.event.Err = EventRefreshFailed, unreachable(f.event.URL, rec.Failure)
+	}
+	return rec
+}
+
+// checkPause gives up the tries that are left if the host has asked for a pause since the first.
+func (f *fetcher) checkPause(*http.Request) error {
+	if time.Now().Before(f.t.scheduler.pausedUntil(f.queue)) {
+		return errHostPaused
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/match"
 	"github.com/polite/polite/parse"
 )
@@ -26,8 +27,8 @@ type rules struct {
 	visits  bool          // Visit-time applies
 	paced   bool          // there may be a gap to keep
 
-	record // without its body
-	size   int
+	robots.Record // without its body
+	size          int
 }
 
 func (r *rules) serves(s *source) bool {
@@ -46,24 +47,24 @@ func (r *rules) nextVisit(at time.Time) time.Time {
 }
 
 // newRules gives a record its meaning. Old has the policy for a copy that has not changed.
-func (t *Transport) newRules(s source, rec record, old *rules) *rules {
-	r := &rules{source: s, record: rec, expires: rec.expires(t.opts.CacheTTL)}
-	r.body = nil
-	implied, _ := match.ForStatus(rec.status)
+func (t *Transport) newRules(s source, rec robots.Record, old *rules) *rules {
+	r := &rules{source: s, Record: rec, expires: rec.Expires(t.opts.CacheTTL)}
+	r.Body = nil
+	implied, _ := match.ForStatus(rec.Status)
 	switch {
-	case !rec.hasCopy(time.Now()):
-		r.goodCopy = goodCopy{}
+	case !rec.HasCopy(time.Now()):
+		r.Copy = robots.Copy{}
 		if t.opts.AllowUnreachable {
 			r.policy = &match.Policy{}
 		}
-	case t.opts.ForbiddenDisallows && (rec.status == http.StatusUnauthorized || rec.status == http.StatusForbidden):
+	case t.opts.ForbiddenDisallows && (rec.Status == http.StatusUnauthorized || rec.Status == http.StatusForbidden):
 		r.policy, _ = match.ForStatus(0) // which forbids everything
 	case implied != nil:
 		r.policy = implied
-	case rec.body == nil:
+	case rec.Body == nil:
 		r.policy = old.policy
 	default:
-		r.policy = t.compile(s, *parse.Bytes(rec.body))
+		r.policy = t.compile(s, *parse.Bytes(rec.Body))
 	}
 	return t.complete(r)
 }
@@ -83,7 +84,7 @@ func (t *Transport) compile(s source, file parse.File) *match.Policy {
 // complete works out once what every request would otherwise ask.
 func (t *Transport) complete(r *rules) *rules {
 	s := r.source
-	r.size = int(reflect.TypeFor[rules]().Size()) + 96 + len(s.via) + len(s.agent) + r.record.size()
+	r.size = int(reflect.TypeFor[rules]().Size()) + 96 + len(s.via) + len(s.agent) + r.Record.Size()
 	if r.policy == nil {
 		return r
 	}

@@ -1,4 +1,4 @@
-package polite
+package robots
 
 import (
 	"bytes"
@@ -13,9 +13,19 @@ import (
 	"github.com/polite/polite/match"
 )
 
-const (
-	maxValidatorBytes = 2048
-)
+const maxValidatorBytes = 2048
+
+// An answer is the outcome of one try.
+type answer struct {
+	Copy
+	retryAfter time.Duration
+	err        error
+}
+
+func (a *answer) failed() bool {
+	_, temporary := match.ForStatus(a.Status)
+	return temporary || a.err != nil
+}
 
 // readAnswer reads and closes a response to a fetch of robots.txt.
 func readAnswer(ctx context.Context, resp *http.Response, limit int64) answer {
@@ -25,12 +35,12 @@ func readAnswer(ctx context.Context, resp *http.Response, limit int64) answer {
 	defer context.AfterFunc(ctx, func() { _ = body.Close() })() // not every base's body heeds the context
 
 	now := time.Now()
-	a := answer{goodCopy: goodCopy{status: resp.StatusCode, lifetime: header.Lifetime(resp.Header, now)}}
-	switch implied, temporary := match.ForStatus(a.status); {
+	a := answer{Copy: Copy{Status: resp.StatusCode, lifetime: header.Lifetime(resp.Header, now)}}
+	switch implied, temporary := match.ForStatus(a.Status); {
 	case temporary:
 		a.retryAfter = header.RetryAfter(resp.Header, now)
 	case implied == nil:
-		if a.body, a.err = readBody(body, resp.Header, limit); a.err != nil {
+		if a.Body, a.err = readBody(body, resp.Header, limit); a.err != nil {
 			a.err = fmt.Errorf("reading the body: %w", a.err)
 		}
 		v := validators{resp.Header.Get("ETag"), resp.Header.Get("Last-Modified"), resp.Request.URL.String()}

@@ -1,4 +1,4 @@
-package polite
+package robots
 
 import (
 	"cmp"
@@ -14,81 +14,69 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/polite/polite/internal/origin"
-	"github.com/polite/polite/match"
 )
 
 const (
-	maxRobotsTries     = 3
-	maxRobotsRetryWait = 5 * time.Second
+	maxTries     = 3
+	maxRetryWait = 5 * time.Second
 )
 
-// A fetcher runs one fetch of one robots.txt, with its retries and redirects.
-type fetcher struct {
-	t         *Transport
-	source    source
-	userAgent string
-	queue     string
+// A Request says which robots.txt to fetch, and how.
+type Request struct {
+	URL       *url.URL
+	Host      string // for the Host header
+	UserAgent string
+	Base      http.RoundTripper
+	MaxBytes  int64         // of the decoded file
+	Timeout   time.Duration // which the context enforces, and errors name
 
+	// BeforeRetry may give up the tries that are left, by returning an error.
+	BeforeRetry func(*http.Request) error
+}
+
+// A fetcher runs one fetch, with its retries and redirects.
+type fetcher struct {
+	Request
 	validators validators // of the copy that is being refreshed
 	last       answer     // to the latest try
-	event      *Event     // what to report, once a fetch has ended
 }
 
-// An answer is the outcome of one try.
-type answer struct {
-	goodCopy
-	retryAfter time.Duration
-	err        error
-}
-
-func (a *answer) failed() bool {
-	_, temporary := match.ForStatus(a.status)
-	return temporary || a.err != nil
-}
-
-// fetch asks the site, and returns the record that follows old.
-func (f *fetcher) fetch(ctx context.Context, old record) record {
-	start := time.Now()
-	f.validators = old.validators
+// Fetch asks the site. It returns the record that follows old, and the status of the last answer.
+func Fetch(ctx context.Context, req Request, old Record) (rec Record, status int) {
+	f := fetcher{Request: req, validators: old.validators}
 	a := f.tryUntilAnswered(ctx)
 	now := time.Now()
-	f.event = &Event{Kind: EventFetched, Host: f.queue, URL: f.source.robotsURL().String(), StatusCode: a.status, Duration: now.Sub(start)}
-
-	if a.status == http.StatusNotModified && old.status == 0 {
+	if a.Status == http.StatusNotModified && old.Status == 0 {
 		a.err = errors.New("status 304, though we have no copy")
 	}
 	switch {
 	case a.failed():
-		rec := old.failed(a, now)
-		f.event.Kind, f.event.Err = EventRefreshFailed, rec.failure.asError(f.event.URL)
-		return rec
-	case a.status == http.StatusNotModified:
-		old.fetched, old.lifetime = now, cmp.Or(a.lifetime, old.lifetime)
-		return record{goodCopy: old.goodCopy}
+		return old.failed(a, now), a.Status
+	case a.Status == http.StatusNotModified:
+		old.Fetched, old.lifetime = now, cmp.Or(a.lifetime, old.lifetime)
+		return Record{Copy: old.Copy}, a.Status
 	}
-	a.fetched = now
-	return record{goodCopy: a.goodCopy}
+	a.Fetched = now
+	return Record{Copy: a.Copy}, a.Status
 }
 
 func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
-	// No caller's stack is there to take a panic, so it would end the process.
+	// A fetch runs in a goroutine of its own, where a panic would end the process.
 	defer func() {
 		if p := recover(); p != nil {
 			a = answer{err: fmt.Errorf("the base transport panicked: %v", p)}
 		}
 	}()
-	u := f.source.robotsURL()
-	u.Host = cmp.Or(f.source.via, u.Host)
 	req := &retryablehttp.Request{Request: (&http.Request{
-		Method: http.MethodGet, URL: u, Host: f.source.host, Header: http.Header{"User-Agent": {f.userAgent}},
+		Method: http.MethodGet, URL: f.URL, Host: f.Host, Header: http.Header{"User-Agent": {f.UserAgent}},
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 	}).WithContext(ctx)}
 	client := retryablehttp.Client{
 		// The fetcher hides the base's CloseIdleConnections, which retryablehttp calls after every failure.
 		HTTPClient:   &http.Client{Transport: f, CheckRedirect: origin.CheckRobotsRedirect},
-		RetryMax:     maxRobotsTries - 1,
+		RetryMax:     maxTries - 1,
 		CheckRetry:   f.checkRetry,
-		PrepareRetry: f.checkPause,
+		PrepareRetry: f.BeforeRetry,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 		Backoff: func(_, _ time.Duration, try int, _ *http.Response) time.Duration {
 			return max(time.Second<<try, f.last.retryAfter)
@@ -101,25 +89,14 @@ func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
 // checkRetry reads each answer whole, so that a cut body is retried too.
 func (f *fetcher) checkRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	if err == nil {
-		f.last = readAnswer(ctx, resp, f.t.opts.MaxRobotsBytes)
+		f.last = readAnswer(ctx, resp, f.MaxBytes)
 	} else {
 		f.last = answer{err: err}
 	}
-	switch a := &f.last; {
-	case a.err != nil && ctx.Err() != nil:
-		a.err = fmt.Errorf("no whole answer within %v: %w", f.t.opts.RobotsTimeout, ctx.Err())
-	case isRefusal(a.err):
-		a.err = errors.New(a.err.Error()) // from a Transport below; ours must match one sentinel only
+	if a := &f.last; a.err != nil && ctx.Err() != nil {
+		a.err = fmt.Errorf("no whole answer within %v: %w", f.Timeout, ctx.Err())
 	}
-	return f.last.failed() && ctx.Err() == nil && f.last.retryAfter <= maxRobotsRetryWait && !isLasting(err), nil
-}
-
-// checkPause gives up the tries that are left if the host has asked for a pause since the first.
-func (f *fetcher) checkPause(*http.Request) error {
-	if time.Now().Before(f.t.scheduler.pausedUntil(f.queue)) {
-		return errHostPaused
-	}
-	return nil
+	return f.last.failed() && ctx.Err() == nil && f.last.retryAfter <= maxRetryWait && !isLasting(err), nil
 }
 
 // isLasting reports whether err would only happen again.
@@ -145,7 +122,7 @@ func (f *fetcher) RoundTrip(req *http.Request) (*http.Response, error) {
 			req.Header.Set("If-Modified-Since", v.lastModified)
 		}
 	}
-	resp, err := f.t.base.RoundTrip(req)
+	resp, err := f.Base.RoundTrip(req)
 	if err != nil || resp == nil {
 		return nil, err
 	}

@@ -1,0 +1,106 @@
+package robots
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/polite/polite/internal/printable"
+	"github.com/polite/polite/match"
+)
+
+// A record in a Store is recordMagic and then, in gzip, a line of JSON and the
+// file. Gzip's checksum finds damage. Released versions must stay readable; see docs/fleet.md.
+const recordMagic = "polite-robots/1\n"
+
+// storedRecord is the line of JSON. Its times are milliseconds from the moment of storing.
+type storedRecord struct {
+	Status       int    `json:"status,omitempty"`
+	Age          int64  `json:"age_ms,omitempty"`
+	Lifetime     int64  `json:"lifetime_ms,omitempty"`
+	ETag         string `json:"etag,omitempty"`
+	LastModified string `json:"last_modified,omitempty"`
+	Location     string `json:"location,omitempty"`
+
+	Failures      int    `json:"failures,omitempty"`
+	FailureStatus int    `json:"failure_status,omitempty"`
+	FailureCause  string `json:"failure_cause,omitempty"`
+	Retry         int64  `json:"retry_ms,omitempty"`
+}
+
+// Encode returns rec as a value for a Store, and how long the Store should keep it.
+func Encode(rec Record, now time.Time) (value []byte, lifetime time.Duration) {
+	if rec.HasCopy(now) {
+		lifetime = maxCopyAge - now.Sub(rec.Fetched)
+	} else {
+		rec.Copy = Copy{}
+	}
+	if rec.Failure != nil { // The next failure must still find this one, to double the wait.
+		lifetime = max(lifetime, rec.Failure.RetryAt.Sub(now)+maxFailureWait)
+	}
+	s := storedRecord{
+		Status: rec.Status, Lifetime: rec.lifetime.Milliseconds(),
+		ETag: rec.etag, LastModified: rec.lastModified, Location: rec.location,
+	}
+	if rec.Status != 0 {
+		s.Age = now.Sub(rec.Fetched).Milliseconds()
+	}
+	if f := rec.Failure; f != nil {
+		s.Failures, s.FailureStatus, s.Retry = f.count, f.Status, f.RetryAt.Sub(now).Milliseconds()
+		if f.Err != nil {
+			s.FailureCause = printable.Short(f.Err.Error())
+		}
+	}
+	buf := bytes.NewBufferString(recordMagic)
+	z := gzip.NewWriter(buf)
+	_ = json.NewEncoder(z).Encode(s) // writes to memory can't fail
+	_, _ = z.Write(rec.Body)
+	_ = z.Close()
+	return buf.Bytes(), lifetime
+}
+
+// Decode is the inverse of Encode, and keeps at most maxBytes of the file. It
+// returns the zero Record for a value that is missing or can't be read.
+func Decode(value []byte, stored time.Time, maxBytes int64) Record {
+	value, known := bytes.CutPrefix(value, []byte(recordMagic))
+	if !known {
+		return Record{}
+	}
+	z, err := gzip.NewReader(bytes.NewReader(value))
+	if err != nil {
+		return Record{}
+	}
+	const limit = MostBytes + 1<<20
+	data, err := io.ReadAll(io.LimitReader(z, limit))
+	line, body, whole := bytes.Cut(data, []byte("\n"))
+	var s storedRecord
+	if err != nil || len(data) == limit || !whole || json.Unmarshal(line, &s) != nil {
+		return Record{}
+	}
+
+	if int64(len(body)) > maxBytes {
+		body = withoutCutLine(body[:maxBytes+1])
+	}
+	var rec Record
+	if _, temporary := match.ForStatus(s.Status); !temporary {
+		rec.Copy = Copy{
+			Status: s.Status, Body: body, Fetched: stored.Add(-milliseconds(s.Age)), lifetime: milliseconds(s.Lifetime),
+			validators: validators{s.ETag, s.LastModified, s.Location},
+		}
+	}
+	if s.Failures > 0 {
+		rec.Failure = &Failure{Status: s.FailureStatus, count: s.Failures, RetryAt: stored.Add(milliseconds(s.Retry))}
+		if s.FailureCause != "" {
+			rec.Failure.Err = errors.New(s.FailureCause)
+		}
+	}
+	return rec
+}
+
+func milliseconds(n int64) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	return time.Duration(min(max(n, 0), century.Milliseconds())) * time.Millisecond
+}
