@@ -51,10 +51,10 @@ func (t *Transport) waitAgain(v *visit) (turn, error) {
 // waitInQueue grants a turn once three things hold together: the host is open
 // to w, the rules have been checked since w last slept, and the fleet agrees.
 func (t *Transport) waitInQueue(v *visit, h *host, w *waiter) (turn, error) {
-	claim, checked, start := t.newClaim(turnPrefix, v.queue), false, v.now
+	claim, checked, start := t.fleet.Turn(v.queue), false, v.now
 	defer func() {
 		h.leave(w)
-		claim.release(0)
+		claim.Release(0)
 		if v.reason != "" {
 			v.waited += v.now.Sub(start)
 		}
@@ -63,7 +63,7 @@ func (t *Transport) waitInQueue(v *visit, h *host, w *waiter) (turn, error) {
 		h.mu.Lock()
 		v.now = time.Now()
 		why, wakeAt := h.review(w, v.now)
-		if w.refusal == nil && why == "" && checked && claim.isGranted() {
+		if w.refusal == nil && why == "" && checked && claim.IsGranted() {
 			turn := h.grant(w.rules, v.now)
 			turn.claim, claim = claim, nil
 			h.remove(w)
@@ -79,7 +79,7 @@ func (t *Transport) waitInQueue(v *visit, h *host, w *waiter) (turn, error) {
 			refusal.URL = v.url()
 			return turn{}, refusal
 		case why != "":
-			claim = claim.giveBack()
+			claim = claim.GiveBack()
 			v.reason, checked = why, false
 			err = v.block(w.wake, wakeAt)
 		case !checked:

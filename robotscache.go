@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/internal/robots"
 )
@@ -113,7 +114,7 @@ func (t *Transport) renewRules(v *visit) error {
 			v.rules = r.rules
 			return nil
 		case !errors.Is(r.err, errHostPaused):
-			return &ThrottledError{URL: v.url(), RetryAt: v.now.Add(storeRetry), Reason: ReasonStore, Err: r.err}
+			return &ThrottledError{URL: v.url(), RetryAt: v.now.Add(fleet.StoreRetry), Reason: ReasonStore, Err: r.err}
 		}
 	}
 }

@@ -20,10 +20,10 @@ func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err err
 func (t *Transport) learn(v *visit, u *turn, o outcome) {
 	pause, gap := u.end(o)
 	if pause > 0 {
-		t.sharePause(v.queue, pause)
+		t.fleet.Pause(v.queue, pause)
 	}
-	u.claim.release(gap)
-	u.claim.settle() // the process may exit once we return
+	u.claim.Release(gap)
+	u.claim.Settle() // the process may exit once we return
 	if v.waited > 0 {
 		t.reportWait(v)
 	}

@@ -3,6 +3,8 @@ package polite
 import (
 	"context"
 	"time"
+
+	"github.com/polite/polite/internal/fleet"
 )
 
 // A Store holds what the processes of a fleet share, so that they look like
@@ -56,4 +58,12 @@ type LockState struct {
 	// Retry is when to ask again, if the lock was not granted. It is positive,
 	// and ideally just before the claim's turn, or sooner if that is uncertain.
 	Retry time.Duration
+}
+
+// A fleetStore converts between a Store's types and those of package fleet.
+type fleetStore struct{ Store }
+
+func (s fleetStore) Lock(ctx context.Context, key string, claim fleet.Claim) (fleet.LockState, error) {
+	state, err := s.Store.Lock(ctx, key, Claim(claim))
+	return fleet.LockState(state), err
 }

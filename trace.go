@@ -98,7 +98,7 @@ func (s *pacedSend) requeue() {
 	s.mu.Lock()
 	v := s.visit
 	_, gap := s.turn.end(outcome{abandoned: true, unsent: s.stage < stageWritten})
-	s.turn.claim.release(gap)
+	s.turn.claim.Release(gap)
 	s.stage, s.isHTTP1 = max(s.stage, stageQueued), false
 	s.mu.Unlock()
 
@@ -112,7 +112,7 @@ func (s *pacedSend) requeue() {
 	defer s.mu.Unlock()
 	if s.stage == stageReturned { // a base that gave up on this try
 		next.end(outcome{abandoned: true, unsent: true})
-		next.claim.release(0)
+		next.claim.Release(0)
 		return
 	}
 	s.visit, s.turn, s.stage = v, next, stageDialing

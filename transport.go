@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/match"
@@ -28,6 +29,7 @@ type Transport struct {
 	budget    *lru.Budget
 	robots    robotsCache
 	scheduler scheduler
+	fleet     *fleet.Fleet // nil without a Store
 	counters  counters
 }
 
@@ -42,6 +44,9 @@ func NewTransport(base http.RoundTripper, opts Options) *Transport {
 	t.budget = lru.NewBudget(t.opts.MaxCacheBytes)
 	t.robots = robotsCache{sites: lru.NewTable[site](t.budget), maxSiteBytes: t.opts.MaxCacheBytes / 2, refreshes: map[source]*refresh{}}
 	t.scheduler = scheduler{opts: &t.opts, hosts: lru.NewTable[*host](t.budget)}
+	if opts.Store != nil {
+		t.fleet = fleet.New(fleetStore{opts.Store}, opts.Logger)
+	}
 	return t
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/header"
 )
 
@@ -16,10 +17,10 @@ const (
 type turn struct {
 	host    *host
 	rules   *rules
-	claim   *claim    // its counterpart in the Store, if there is one
-	sentAt  time.Time // as far as we know
-	pauses  uint32    // the host's count at the grant
-	holding bool      // the next gap has not started
+	claim   *fleet.Lease // its counterpart in the Store, if there is one
+	sentAt  time.Time    // as far as we know
+	pauses  uint32       // the host's count at the grant
+	holding bool         // the next gap has not started
 	ended   bool
 }
 
@@ -45,7 +46,7 @@ func (u *turn) wrote() {
 	h.charge(u.rules, u.sentAt)
 	if !h.opts.DelayFromResponse {
 		u.letGo()
-		u.claim.release(h.interval)
+		u.claim.Release(h.interval)
 	}
 }
 
@@ -54,7 +55,7 @@ func (u *turn) isStale() bool {
 	u.host.mu.Lock()
 	defer u.host.mu.Unlock()
 	now := time.Now()
-	return now.Before(u.host.pausedUntil) || u.rules.nextVisit(now).After(now) || u.claim.hasLapsed()
+	return now.Before(u.host.pausedUntil) || u.rules.nextVisit(now).After(now) || u.claim.HasLapsed()
 }
 
 func (u *turn) letGo() {

@@ -1,0 +1,142 @@
+// Package fleet shares turns, pauses and robots.txt records with other
+// processes, through a Store.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/polite/polite/internal/robots"
+)
+
+const (
+	// StoreRetry is how long callers are told to stay away after the Store has failed.
+	StoreRetry = time.Second
+	// LeaseLength is how long a dead worker can hold the others up.
+	LeaseLength = 5 * time.Second
+
+	callTimeout = 2 * time.Second
+)
+
+// These start the keys in a Store.
+const (
+	turnPrefix   = "turn:"   // a host's lock
+	fetchPrefix  = "fetch:"  // the lock on fetching an origin's robots.txt
+	robotsPrefix = "robots:" // its record
+)
+
+// A Fleet is one process's link to the others. A nil Fleet is a process that
+// works alone: its leases are always granted, and it shares nothing.
+type Fleet struct {
+	store  Store
+	logger *slog.Logger // may be nil
+}
+
+// New returns a Fleet on store. It logs the store's failures unless logger is nil.
+func New(store Store, logger *slog.Logger) *Fleet { return &Fleet{store: store, logger: logger} }
+
+// Turn returns a lease, not yet asked for, on the next turn of a queue.
+func (f *Fleet) Turn(queue string) *Lease {
+	if f == nil {
+		return nil
+	}
+	return newLease(f, turnPrefix+queue)
+}
+
+// Pause tells the other workers of a pause. If that fails, they get a 429 of their own.
+func (f *Fleet) Pause(queue string, length time.Duration) {
+	if f != nil {
+		_ = f.call(func(ctx context.Context) error { return f.store.Pause(ctx, turnPrefix+queue, length) })
+	}
+}
+
+// Paused returns what is left of the fleet's pause on a queue.
+func (f *Fleet) Paused(queue string) (time.Duration, error) {
+	if f == nil {
+		return 0, nil
+	}
+	state, err := f.Turn(queue).Ask(Claim{}) // A claim without a lease holds nothing.
+	return state.Paused, err
+}
+
+// A File is one robots.txt that the fleet shares.
+type File struct {
+	Name     string        // of its origin
+	TTL      time.Duration // the longest use of a copy
+	MaxBytes int64
+	// Fetch asks the site, and returns the record that follows old.
+	Fetch func(old robots.Record) (robots.Record, error)
+}
+
+var errSlowWorker = errors.New("another worker's fetch did not end within RobotsTimeout")
+
+// Record returns the fleet's record of a file. If that has expired, one worker
+// fetches the file, and the others wait for it until ctx ends.
+func (f *Fleet) Record(ctx context.Context, file File) (robots.Record, error) {
+	lease := newLease(f, fetchPrefix+file.Name)
+	defer lease.Settle()
+	defer lease.Release(0)
+	for {
+		// This also runs right after a grant, since another worker may just have stored the file.
+		rec, err := f.load(file)
+		if err != nil || time.Now().Before(rec.Expires(file.TTL)) {
+			return rec, err
+		}
+		if lease.IsGranted() {
+			if rec, err = file.Fetch(rec); err == nil {
+				f.save(file, rec)
+			}
+			return rec, err
+		}
+		state, err := lease.Ask(Claim{Lease: LeaseLength})
+		if err != nil {
+			return rec, err
+		}
+		if !state.Granted {
+			select {
+			case <-time.After(max(state.Retry, time.Millisecond)):
+			case <-ctx.Done():
+				rec.Failure = &robots.Failure{Err: errSlowWorker, RetryAt: time.Now().Add(StoreRetry)}
+				return rec, nil
+			}
+		}
+	}
+}
+
+func (f *Fleet) load(file File) (rec robots.Record, err error) {
+	err = f.call(func(ctx context.Context) error {
+		value, age, err := f.store.Get(ctx, robotsPrefix+file.Name)
+		if err == nil {
+			rec = robots.Decode(value, time.Now().Add(-max(age, 0)), file.MaxBytes)
+		}
+		return err
+	})
+	return rec, err
+}
+
+// save ignores a failure, after which other workers only fetch the file again.
+func (f *Fleet) save(file File, rec robots.Record) {
+	value, lifetime := robots.Encode(rec, time.Now())
+	_ = f.call(func(ctx context.Context) error { return f.store.Set(ctx, robotsPrefix+file.Name, value, lifetime) })
+}
+
+// call runs one call to the Store within callTimeout.
+func (f *Fleet) call(run func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the store panicked: %v", p)
+		}
+		if errors.Is(err, context.DeadlineExceeded) { // It must not pass for the request's own deadline.
+			err = fmt.Errorf("no answer within %v: %s", callTimeout, err.Error())
+		}
+		if err != nil && f.logger != nil {
+			f.logger.Warn("polite: store failed", "error", err.Error())
+		}
+	}()
+	return run(ctx)
+}

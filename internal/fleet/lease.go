@@ -1,0 +1,100 @@
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Lease is one request's or one fetch's hold on a lock in the Store, from
+// the first asking to the release. A nil Lease is always granted.
+type Lease struct {
+	fleet   *Fleet
+	key, id string
+
+	grantedAt atomic.Pointer[time.Time] // or last renewed; nil until it is granted
+	released  atomic.Bool
+	settled   chan struct{} // closed when the Store knows of the release
+
+	mu          sync.Mutex // orders the calls to the Store, and guards the fields below
+	renewal     *time.Timer
+	needsUnlock bool // it may hold the lock or a place in line
+}
+
+func newLease(f *Fleet, key string) *Lease {
+	return &Lease{fleet: f, key: key, id: rand.Text(), settled: make(chan struct{})}
+}
+
+// Ask asks for the lock once. A lease that is granted renews itself until Release.
+func (l *Lease) Ask(claim Claim) (state LockState, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.released.Load() {
+		return state, nil
+	}
+	claim.ID = l.id
+	var asked time.Time
+	err = l.fleet.call(func(ctx context.Context) (err error) {
+		asked = time.Now()
+		state, err = l.fleet.store.Lock(ctx, l.key, claim)
+		return err
+	})
+	granted := err == nil && state.Granted
+	// A call that failed may still have reached the Store.
+	mayHold := claim.Lease > 0 && (granted || err != nil || l.IsGranted())
+	mayBeInLine := claim.Queue && !granted
+	l.needsUnlock = mayHold || mayBeInLine
+	if granted {
+		l.grantedAt.Store(&asked)
+	}
+	if l.IsGranted() && claim.Lease > 0 {
+		claim.Queue = false
+		l.renewal = time.AfterFunc(LeaseLength/3, func() { _, _ = l.Ask(claim) })
+	}
+	return state, err
+}
+
+// IsGranted reports whether the Store has said yes.
+func (l *Lease) IsGranted() bool { return l == nil || l.grantedAt.Load() != nil }
+
+// HasLapsed reports whether a granted lease could not be renewed in time.
+func (l *Lease) HasLapsed() bool { return l != nil && time.Since(*l.grantedAt.Load()) >= LeaseLength }
+
+// Release ends the lease in the background. Only the first call counts.
+// A positive gap says that a request has just been sent.
+func (l *Lease) Release(gap time.Duration) {
+	if l != nil && !l.released.Swap(true) {
+		go l.unlock(gap)
+	}
+}
+
+func (l *Lease) unlock(gap time.Duration) {
+	defer close(l.settled)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.renewal != nil {
+		l.renewal.Stop()
+	}
+	if l.needsUnlock { // If this fails, the lease runs out by itself.
+		_ = l.fleet.call(func(ctx context.Context) error { return l.fleet.store.Unlock(ctx, l.key, l.id, gap) })
+	}
+}
+
+// Settle waits until the Store knows of the release, or has failed.
+func (l *Lease) Settle() {
+	if l != nil {
+		<-l.settled
+	}
+}
+
+// GiveBack is for a request that must wait after all. It returns a lease that
+// doesn't hold the lock: l itself, with its place in line, unless l was granted.
+func (l *Lease) GiveBack() *Lease {
+	if l == nil || !l.IsGranted() {
+		return l
+	}
+	l.Release(0)
+	return newLease(l.fleet, l.key)
+}
