@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/printable"
 	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/parse"
@@ -105,6 +106,10 @@ type ThrottledError struct {
 	Err     error // context.DeadlineExceeded, the Store's error, or nil
 
 	pastMaxPause bool
+}
+
+func throttled(url string, r *pace.Refusal) *ThrottledError {
+	return &ThrottledError{URL: url, RetryAt: r.RetryAt, Reason: Reason(r.Reason), Err: r.Err, pastMaxPause: r.PastMaxPause}
 }
 
 // Error names the obstacle and what to do.

@@ -53,10 +53,10 @@ func (t *Transport) reportFetch(f *fetcher) {
 
 func (t *Transport) reportRefusal(v *visit, err error) {
 	var reason Reason
-	switch throttled, isThrottled := errors.AsType[*ThrottledError](err); {
+	switch e, isThrottled := errors.AsType[*ThrottledError](err); {
 	case isThrottled:
 		t.counters.throttled.Add(1)
-		reason = throttled.Reason
+		reason = e.Reason
 	case errors.Is(err, ErrDisallowed):
 		t.counters.disallowed.Add(1)
 	case errors.Is(err, ErrUnreachable):

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/parse"
 	"golang.org/x/net/publicsuffix"
@@ -104,25 +105,28 @@ func ByDomain(u *url.URL) string {
 	return name
 }
 
-const (
-	day = 24 * time.Hour
-	// forever stands for any longer time. Unlike the largest Duration, it survives an addition.
-	forever = 100 * 365 * day
-)
+const day = 24 * time.Hour
 
 // withDefaults returns o with every limit positive, so that no other code need ask.
 func (o Options) withDefaults() Options {
 	o.Agents = slices.Clone(o.Agents)
 	o.MaxPause = limit(o.MaxPause, 5*time.Minute, math.MaxInt64)
 	o.MaxInFlight = limit(o.MaxInFlight, 4, math.MaxInt)
-	o.CacheTTL = limit(o.CacheTTL, day, forever)
+	o.CacheTTL = limit(o.CacheTTL, day, pace.Forever)
 	o.MaxCacheBytes = limit(o.MaxCacheBytes, 256<<20, math.MaxInt64)
 	o.MaxRobotsBytes = max(limit(o.MaxRobotsBytes, 2<<20, robots.MostBytes), 500<<10)
-	o.RobotsTimeout = limit(o.RobotsTimeout, 30*time.Second, forever)
+	o.RobotsTimeout = limit(o.RobotsTimeout, 30*time.Second, pace.Forever)
 	if !(o.LatencyFactor > 0) { // NaN too
 		o.LatencyFactor = 0
 	}
 	return o
+}
+
+func (o Options) pace() pace.Config {
+	return pace.Config{
+		MaxPause: o.MaxPause, MaxInFlight: o.MaxInFlight, DelayFromResponse: o.DelayFromResponse,
+		LatencyFactor: o.LatencyFactor, IgnoreVisitTime: o.IgnoreVisitTime, Shared: o.Store != nil,
+	}
 }
 
 func limit[T ~int | ~int64](value, byDefault, most T) T {

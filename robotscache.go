@@ -12,6 +12,7 @@ import (
 
 	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/lru"
+	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/robots"
 )
 
@@ -64,6 +65,16 @@ func (c *robotsCache) put(r *rules) {
 	})
 }
 
+func (c *robotsCache) fetching() (urls []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for s := range c.refreshes {
+		urls = append(urls, s.robotsURL().String())
+	}
+	slices.Sort(urls)
+	return slices.Compact(urls)
+}
+
 // findRules sets v.rules to rules that have a policy.
 func (t *Transport) findRules(v *visit) error {
 	if err := v.cancelled(); err != nil {
@@ -86,14 +97,14 @@ func (t *Transport) findRules(v *visit) error {
 
 // renewRules replaces v.rules, which are missing or stale, unless the old copy must do for now.
 func (t *Transport) renewRules(v *visit) error {
-	if settings := t.hosts.lookup(v.source); settings.Robots != nil {
+	if settings := t.settings.lookup(v.source); settings.Robots != nil {
 		v.rules = t.suppliedRules(cloneSource(v.source), settings.Robots)
 		t.robots.put(v.rules)
 		return nil
 	}
 	for {
 		hasCopy := v.rules != nil && v.rules.HasCopy(v.now)
-		if until := t.scheduler.pausedUntil(v.queue); until.After(v.now) {
+		if until := t.hosts.Paused(v.queue); until.After(v.now) {
 			if hasCopy {
 				return nil // the request is checked again when its turn comes
 			}
@@ -122,9 +133,8 @@ func (t *Transport) renewRules(v *visit) error {
 // sitOutPause waits for the end of a pause outside the queue, which only requests with rules may join.
 func (t *Transport) sitOutPause(v *visit, until time.Time) error {
 	pastMaxPause := until.Sub(v.now) > t.opts.MaxPause
-	if refusal := v.patience().judge(forecast{until, ReasonPause, pastMaxPause}, v.now); refusal != nil {
-		refusal.URL = v.url()
-		return refusal
+	if refusal := v.patience().Judge(pace.Forecast{At: until, Reason: pace.ReasonPause, PastMaxPause: pastMaxPause}, v.now); refusal != nil {
+		return throttled(v.url(), refusal)
 	}
 	return v.block(nil, until)
 }
@@ -211,8 +221,37 @@ func (f *fetcher) fetch(ctx context.Context, old robots.Record) robots.Record {
 
 // checkPause gives up the tries that are left if the host has asked for a pause since the first.
 func (f *fetcher) checkPause(*http.Request) error {
-	if time.Now().Before(f.t.scheduler.pausedUntil(f.queue)) {
+	if time.Now().Before(f.t.hosts.Paused(f.queue)) {
 		return errHostPaused
 	}
 	return nil
+}
+
+// fetchForFleet returns the fleet's record of a robots.txt, which we fetch if nobody else does.
+func (f *fetcher) fetchForFleet(ctx context.Context) (robots.Record, error) {
+	name := f.source.scheme + "://" + f.source.host
+	if f.source.via != "" {
+		name += "@" + f.source.via
+	}
+	return f.t.fleet.Record(ctx, fleet.File{
+		Name: name, TTL: f.t.opts.CacheTTL, MaxBytes: f.t.opts.MaxRobotsBytes,
+		Fetch: func(old robots.Record) (robots.Record, error) {
+			if err := f.learnFleetPause(); err != nil {
+				return old, err
+			}
+			return f.fetch(ctx, old), nil
+		},
+	})
+}
+
+// errHostPaused ends a refresh that found the fleet's pause on its host, which is then ours too.
+var errHostPaused = errors.New("the host is paused")
+
+func (f *fetcher) learnFleetPause() error {
+	paused, err := f.t.fleet.Paused(f.queue)
+	if err != nil || paused <= 0 {
+		return err
+	}
+	f.t.hosts.Pause(f.queue, paused)
+	return errHostPaused
 }

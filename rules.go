@@ -4,11 +4,11 @@ import (
 	"hash/maphash"
 	"net/http"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/match"
 	"github.com/polite/polite/parse"
@@ -19,13 +19,7 @@ type rules struct {
 	policy  *match.Policy // nil while robots.txt is unreachable
 	expires time.Time
 	source  source
-	id      uint64 // a hash of source, so that a host can tell whose gap it is keeping
-
-	floor   time.Duration // our own least gap
-	slowest time.Duration // no gap of the site's is longer
-	varies  bool          // the site's gap depends on the time of day
-	visits  bool          // Visit-time applies
-	paced   bool          // there may be a gap to keep
+	pace    pace.Rules
 
 	robots.Record // without its body
 	size          int
@@ -34,16 +28,6 @@ type rules struct {
 func (r *rules) serves(s *source) bool {
 	return r.source.scheme == s.scheme && r.source.via == s.via &&
 		(r.source.agent == s.agent || strings.EqualFold(r.source.agent, s.agent))
-}
-
-// interval returns the gap that the site asks for at a given time.
-func (r *rules) interval(at time.Time) time.Duration { return min(r.policy.Interval(at), forever) }
-
-func (r *rules) nextVisit(at time.Time) time.Time {
-	if r.visits {
-		return r.policy.NextVisit(at)
-	}
-	return at
 }
 
 // newRules gives a record its meaning. Old has the policy for a copy that has not changed.
@@ -70,7 +54,7 @@ func (t *Transport) newRules(s source, rec robots.Record, old *rules) *rules {
 }
 
 func (t *Transport) suppliedRules(s source, file *parse.File) *rules {
-	return t.complete(&rules{source: s, policy: t.compile(s, *file), expires: time.Now().Add(forever)})
+	return t.complete(&rules{source: s, policy: t.compile(s, *file), expires: time.Now().Add(pace.Forever)})
 }
 
 func (t *Transport) compile(s source, file parse.File) *match.Policy {
@@ -90,16 +74,7 @@ func (t *Transport) complete(r *rules) *rules {
 	}
 	r.size += r.policy.Size()
 	s.agent = strings.ToLower(s.agent)
-	r.id = maphash.Comparable(seed, s)
-
-	r.floor = min(max(t.opts.MinDelay, t.hosts.lookup(s).MinDelay, 0), forever)
-	r.visits = !t.opts.IgnoreVisitTime && len(r.policy.VisitTimes()) > 0
-	r.varies = slices.ContainsFunc(r.policy.RequestRates(), func(rate parse.Rate) bool { return rate.Window != nil })
-	r.slowest = r.interval(time.Time{})
-	for minute := time.Minute; r.varies && minute < day; minute += time.Minute {
-		r.slowest = max(r.slowest, r.interval(time.Time{}.Add(minute)))
-	}
-	r.paced = r.slowest > 0 || r.floor > 0 || t.opts.LatencyFactor > 0
+	r.pace = pace.NewRules(t.opts.pace(), maphash.Comparable(seed, s), r.policy, max(t.opts.MinDelay, t.settings.lookup(s).MinDelay))
 	return r
 }
 

@@ -4,32 +4,18 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+
+	"github.com/polite/polite/internal/pace"
 )
 
 // sendAndLearn sends v in its turn, which ends even if the base panics.
 func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err error) {
-	t.counters.sent[u.host.stripe].Add(1)
-	if u.holding {
+	t.counters.sent[u.Stripe()].Add(1)
+	if u.IsHolding() {
 		return (&pacedSend{t: t, visit: *v, turn: u}).run()
 	}
-	defer func() { t.learn(v, &u, outcome{resp: resp}) }()
+	defer func() { t.learn(v, &u, resp, pace.Outcome{Kind: pace.Broken}) }()
 	return t.pass(t.withUserAgent(v.req))
-}
-
-// learn ends a turn, and tells the fleet and the user what came of it.
-func (t *Transport) learn(v *visit, u *turn, o outcome) {
-	pause, gap := u.end(o)
-	if pause > 0 {
-		t.fleet.Pause(v.queue, pause)
-	}
-	u.claim.Release(gap)
-	u.claim.Settle() // the process may exit once we return
-	if v.waited > 0 {
-		t.reportWait(v)
-	}
-	if pause > 0 {
-		t.reportPause(v, o.resp.StatusCode, pause)
-	}
 }
 
 // pass sends req through the base, within Options.Timeout.

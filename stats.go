@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/polite/polite/match"
+	"github.com/polite/polite/internal/pace"
 )
 
 // Stats is a snapshot of a [Transport]. Its counters run from the start, and
@@ -38,11 +38,9 @@ type HostStats struct {
 	Reason   Reason        // why that is not now, or empty
 }
 
-const counterStripes = 32
-
 type counters struct {
 	// Every request counts here, so hosts are spread over cache lines.
-	sent [counterStripes]struct {
+	sent [pace.Stripes]struct {
 		atomic.Int64
 		_ [120]byte
 	}
@@ -61,41 +59,9 @@ func (t *Transport) Stats() Stats {
 	for i := range c.sent {
 		s.Sent += c.sent[i].Load()
 	}
-	now := time.Now()
-	for key, h := range t.scheduler.hosts.All() {
-		if stats, busy := h.stats(now); busy {
-			stats.Host = key
-			s.Hosts = append(s.Hosts, stats)
-		}
+	for key, h := range t.hosts.Busy(time.Now()) {
+		s.Hosts = append(s.Hosts, HostStats{key, h.Queued, h.InFlight, h.Interval, h.NextTurn, Reason(h.Reason)})
 	}
 	slices.SortFunc(s.Hosts, func(a, b HostStats) int { return strings.Compare(a.Host, b.Host) })
 	return s
-}
-
-func (c *robotsCache) fetching() (urls []string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for s := range c.refreshes {
-		urls = append(urls, s.robotsURL().String())
-	}
-	slices.Sort(urls)
-	return slices.Compact(urls)
-}
-
-func (h *host) stats(now time.Time) (s HostStats, busy bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.isBusy(now) {
-		return s, false
-	}
-	s = HostStats{Queued: h.queue.Len(), InFlight: h.inFlight, Interval: h.interval}
-	next := &rules{policy: &match.Policy{}, floor: h.interval, id: h.lastID} // with no queue, one like the last
-	var askAt time.Time
-	if head := h.queue.Front(); head != nil {
-		w := head.Value.(*waiter)
-		next, askAt, s.Interval = w.rules, w.askAt, h.gap(w.rules, now)
-	}
-	f := h.forecast(next, false, 0, now).notBefore(askAt)
-	s.NextTurn, s.Reason = f.at, f.reason
-	return s, true
 }

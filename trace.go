@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"sync"
+
+	"github.com/polite/polite/internal/pace"
 )
 
 // A pacedSend follows a request through the base with trace hooks, so that the
@@ -35,12 +37,16 @@ func (s *pacedSend) run() (resp *http.Response, err error) {
 	s.timeout = startTimeout(req.Context(), s.t.opts.Timeout)
 	defer func() {
 		s.mu.Lock()
-		abandoned := err != nil && s.visit.cancelled() != nil
-		o := outcome{resp, abandoned, abandoned && s.stage == stageDialing}
+		o := pace.Outcome{Kind: pace.Broken}
+		if err != nil && s.visit.cancelled() != nil {
+			if o.Kind = pace.Abandoned; s.stage == stageDialing {
+				o.Kind = pace.Unsent
+			}
+		}
 		s.stage = stageReturned
 		v := s.visit
 		s.mu.Unlock()
-		s.t.learn(&v, &s.turn, o)
+		s.t.learn(&v, &s.turn, resp, o)
 	}()
 	trace := &httptrace.ClientTrace{GetConn: s.getConn, GotConn: s.gotConn, WroteHeaderField: s.wroteHeaderField, WroteHeaders: s.wroteHeaders}
 	return s.timeout.roundTrip(s.t.base, s.t.withUserAgent(req), trace)
@@ -63,7 +69,7 @@ func (s *pacedSend) getConn(string) {
 func (s *pacedSend) gotConn(info httptrace.GotConnInfo) {
 	s.mu.Lock()
 	s.stage = max(s.stage, stageConnected)
-	needsTurn := s.stage == stageWritten || s.stage == stageConnected && s.turn.isStale()
+	needsTurn := s.stage == stageWritten || s.stage == stageConnected && (s.turn.Stale() || s.turn.lease.HasLapsed())
 	s.mu.Unlock()
 	if needsTurn {
 		s.requeue()
@@ -88,7 +94,9 @@ func (s *pacedSend) wroteHeaders() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stage = max(s.stage, stageWritten)
-	s.turn.wrote()
+	if gap, started := s.turn.Wrote(); started {
+		s.turn.lease.Release(gap)
+	}
 }
 
 // requeue swaps the request's turn for the next one, or cancels it with the reason why not.
@@ -97,13 +105,17 @@ func (s *pacedSend) requeue() {
 	defer s.timeout.restart()
 	s.mu.Lock()
 	v := s.visit
-	_, gap := s.turn.end(outcome{abandoned: true, unsent: s.stage < stageWritten})
-	s.turn.claim.Release(gap)
+	o := pace.Outcome{Kind: pace.Abandoned}
+	if s.stage < stageWritten {
+		o.Kind = pace.Unsent
+	}
+	_, gap := s.turn.End(o)
+	s.turn.lease.Release(gap)
 	s.stage, s.isHTTP1 = max(s.stage, stageQueued), false
 	s.mu.Unlock()
 
-	next, err := s.t.waitAgain(&v)
-	if err != nil {
+	var next turn
+	if err := s.t.waitAgain(&v, &next); err != nil {
 		s.t.reportRefusal(&v, err)
 		s.timeout.cancel(err)
 		return
@@ -111,8 +123,8 @@ func (s *pacedSend) requeue() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stage == stageReturned { // a base that gave up on this try
-		next.end(outcome{abandoned: true, unsent: true})
-		next.claim.Release(0)
+		next.End(pace.Outcome{Kind: pace.Unsent})
+		next.lease.Release(0)
 		return
 	}
 	s.visit, s.turn, s.stage = v, next, stageDialing

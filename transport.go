@@ -9,6 +9,7 @@ import (
 	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/match"
 )
 
@@ -22,15 +23,15 @@ import (
 // since two know nothing of each other's pace unless they share a [Store].
 // It needs no closing.
 type Transport struct {
-	base      http.RoundTripper
-	opts      Options
-	hosts     hostTable
-	optsErr   error // NewTransport can't return it, so every request does
-	budget    *lru.Budget
-	robots    robotsCache
-	scheduler scheduler
-	fleet     *fleet.Fleet // nil without a Store
-	counters  counters
+	base     http.RoundTripper
+	opts     Options
+	settings hostTable
+	optsErr  error // NewTransport can't return it, so every request does
+	budget   *lru.Budget
+	robots   robotsCache
+	hosts    *pace.Hosts
+	fleet    *fleet.Fleet // nil without a Store
+	counters counters
 }
 
 // NewTransport returns a Transport that sends requests, and fetches robots.txt,
@@ -40,10 +41,10 @@ func NewTransport(base http.RoundTripper, opts Options) *Transport {
 		base = http.DefaultTransport
 	}
 	t := &Transport{base: base, opts: opts.withDefaults()}
-	t.hosts, t.optsErr = newHostTable(opts.Hosts)
+	t.settings, t.optsErr = newHostTable(opts.Hosts)
 	t.budget = lru.NewBudget(t.opts.MaxCacheBytes)
 	t.robots = robotsCache{sites: lru.NewTable[site](t.budget), maxSiteBytes: t.opts.MaxCacheBytes / 2, refreshes: map[source]*refresh{}}
-	t.scheduler = scheduler{opts: &t.opts, hosts: lru.NewTable[*host](t.budget)}
+	t.hosts = pace.NewHosts(t.opts.pace(), t.budget)
 	if opts.Store != nil {
 		t.fleet = fleet.New(fleetStore{opts.Store}, opts.Logger)
 	}
@@ -82,11 +83,11 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := t.check(&v); err != nil {
 		return nil, t.refuse(req, &v, err)
 	}
-	turn, err := t.wait(&v)
-	if err != nil {
+	var u turn
+	if err := t.wait(&v, &u); err != nil {
 		return nil, t.refuse(req, &v, err)
 	}
-	return t.sendAndLearn(&v, turn)
+	return t.sendAndLearn(&v, u)
 }
 
 // refuse closes the body, as a RoundTripper must.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/printable"
 	"github.com/polite/polite/match"
 )
@@ -128,13 +129,7 @@ func (t *Transport) check(v *visit) error {
 
 func (v *visit) url() string { return v.req.URL.Redacted() }
 
-// patience is how long a request is willing to wait for its turn.
-type patience struct {
-	deadline time.Time // zero if there is none
-	noWait   bool
-}
-
-func (v *visit) patience() patience {
+func (v *visit) patience() pace.Patience {
 	ctx := v.req.Context()
 	deadline, ok := ctx.Deadline()
 	if ok && v.cancel() != nil {
@@ -142,7 +137,7 @@ func (v *visit) patience() patience {
 		deadline = deadline.Add(-10 * time.Millisecond)
 	}
 	isRedirect := v.req.Response != nil
-	return patience{deadline, !isRedirect && ctx.Value(noWaitKey{}) != nil}
+	return pace.Patience{Deadline: deadline, NoWait: !isRedirect && ctx.Value(noWaitKey{}) != nil}
 }
 
 func (v *visit) cancel() <-chan struct{} {

@@ -1,0 +1,120 @@
+package pace
+
+import (
+	"math"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// gaps keeps the time between one host's sends. The host's lock guards it.
+//
+// It is a [rate.Limiter] with a burst of one, on which nobody holds a
+// reservation: late wake-ups would bunch, and a cancelled one would cost a
+// turn. Only the head of the queue asks it, and it is emptied when a request
+// really goes out.
+type gaps struct {
+	limiter *rate.Limiter // nil until a gap has to be kept
+	held    bool          // a request has its turn, and its gap has not started
+
+	lastSend  time.Time
+	lastID    uint64        // of the last send's rules
+	owed      time.Duration // the gap that those rules asked for, which binds other origins too
+	interval  time.Duration // the whole gap after the last send, with our own floors
+	restUntil time.Time     // no gap from the last send can end later
+
+	latency       time.Duration
+	latencyFactor float64
+}
+
+// own returns the least gap of our own choosing.
+func (g *gaps) own(r *Rules) time.Duration {
+	if g.latency == 0 {
+		return r.floor
+	}
+	return max(r.floor, time.Duration(min(g.latencyFactor*float64(g.latency), float64(Forever))))
+}
+
+// length returns the whole gap for a request at the given time.
+func (g *gaps) length(r *Rules, at time.Time) time.Duration { return max(r.interval(at), g.own(r)) }
+
+// opening returns the first moment, not before from, that is within the site's
+// hours and a gap after the last send. The reason is empty if that is from itself.
+func (g *gaps) opening(r *Rules, floor time.Duration, from, now time.Time) (at time.Time, why Reason) {
+	if r.id != g.lastID {
+		floor = max(floor, g.owed)
+	}
+	for at = from; ; {
+		if open := r.nextVisit(at); open.After(at) {
+			at, why = open, ReasonVisitTime
+		}
+		refilled := g.refilled(max(r.interval(at), floor), now)
+		if !refilled.After(at) {
+			return at, why
+		}
+		// A slow Request-rate's window may end first. Windows change on the minute.
+		if next := at.Add(time.Minute - at.Sub(at.Truncate(time.Minute))); r.varies && next.Before(refilled) && at.Sub(now) < 2*day {
+			refilled = next
+		}
+		at, why = refilled, ReasonDelay
+	}
+}
+
+// refilled returns when the limiter has its token back, at one token per gap.
+func (g *gaps) refilled(gap time.Duration, now time.Time) time.Time {
+	switch {
+	case gap == 0:
+		return now
+	case g.held:
+		return now.Add(gap) // at the earliest
+	case g.lastSend.IsZero():
+		return now
+	case g.limiter == nil:
+		g.limiter = rate.NewLimiter(rate.Every(gap), 1)
+		g.limiter.AllowN(g.lastSend, 1)
+	}
+	g.limiter.SetLimitAt(g.lastSend, rate.Every(gap)) // A changed gap counts from the last send.
+	now = later(now, g.lastSend)
+	return now.Add(time.Duration(math.Round((1 - g.limiter.TokensAt(now)) * float64(gap))))
+}
+
+// start starts a gap at the given moment.
+func (g *gaps) start(r *Rules, at time.Time) {
+	g.lastSend, g.lastID = later(g.lastSend, at), r.id
+	if !r.paced {
+		g.limiter, g.owed, g.interval = nil, 0, 0
+		return
+	}
+	g.measure(r)
+	if g.limiter != nil {
+		// This empties the limiter whatever it holds. Allow could fail, and Reserve could run into debt.
+		g.limiter.SetBurstAt(g.lastSend, 0)
+		g.limiter.SetBurstAt(g.lastSend, 1)
+	}
+}
+
+// measure notes how long the gap after the last send is, whose rules are r.
+func (g *gaps) measure(r *Rules) {
+	// An origin that we never visit again can't correct a huge delay, so its neighbours owe it a day at most.
+	g.owed, g.interval = min(r.interval(g.lastSend), day), g.length(r, g.lastSend)
+	g.restUntil = g.lastSend.Add(max(g.interval, r.slowest))
+}
+
+// learnLatency rises at once to a slower response, and falls halfway to a faster one.
+func (g *gaps) learnLatency(r *Rules, took time.Duration, answered bool) {
+	if took > g.latency {
+		g.latency = took
+	} else if answered { // A quick failure is no sign of health.
+		g.latency = (g.latency + took) / 2
+	}
+	if r.id == g.lastID {
+		g.measure(r)
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,324 @@
+package pace
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/polite/polite/match"
+)
+
+// Stripes is the number of values of [Turn.Stripe].
+const Stripes = 32
+
+// A host is one queue and its pace. Only its methods take its lock.
+type host struct {
+	*Hosts
+	stripe uint8
+
+	mu       sync.Mutex // guards the fields below, and this host's waiters and turns
+	evicted  bool
+	inFlight int // requests that have a turn and no answer yet
+	queue    queue
+	gaps     gaps
+	pauses   pauses
+}
+
+func newHost(hs *Hosts) *host {
+	return &host{Hosts: hs, stripe: rand.N[uint8](Stripes), gaps: gaps{latencyFactor: hs.config.LatencyFactor}}
+}
+
+// Evict implements [lru.Value].
+func (h *host) Evict(now time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.evicted = !h.isBusy(now)
+	return h.evicted
+}
+
+func (h *host) tryTake(t *Turn, r *Rules, now time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.evicted || h.queue.len() > 0 || h.isBlocked() {
+		return false
+	}
+	if _, why := h.opening(r, h.gaps.own(r), now); why != "" {
+		return false
+	}
+	h.grant(t, r, now)
+	return true
+}
+
+// join queues w or refuses it. It reports false if h has been evicted.
+func (h *host) join(w *Waiter, now time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.evicted {
+		return false
+	}
+	w.host = h
+	if w.Again {
+		h.queue.pushFront(w)
+		return true
+	}
+	f := h.forecast(w.Rules, h.queue.len() > 0, h.queue.backlog, now)
+	if f.Reason != "" && (f.At.After(now) || !h.onlyAsksStore()) {
+		w.refusal = w.Judge(f, now)
+	}
+	if w.refusal == nil {
+		h.queue.pushBack(w, h.gaps.length(w.Rules, f.At))
+	}
+	return true
+}
+
+func (h *host) poll(w *Waiter, t *Turn, now time.Time) Answer {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if w.refusal != nil {
+		return Answer{Refusal: w.refusal}
+	}
+	isHead, ahead := h.queue.head() == w, 0.0
+	if !isHead {
+		ahead = h.queue.backlog - w.gap // where it would stand if it came back
+	}
+	f := h.forecast(w.Rules, !isHead, ahead, now).notBefore(w.askAt)
+	if w.IsTooLate(now) {
+		f.Reason = cmp.Or(f.Reason, ReasonDelay)
+	} else if !isHead {
+		return Answer{Reason: f.Reason, WakeAt: w.Deadline}
+	}
+	if f.Reason == "" {
+		if t != nil {
+			h.grant(t, w.Rules, now)
+			h.queue.remove(w)
+		}
+		return Answer{}
+	}
+	if w.refusal = w.Judge(f, now); h.isBlocked() {
+		f.At = w.Deadline
+	}
+	return Answer{w.refusal, f.Reason, f.At}
+}
+
+func (h *host) leave(w *Waiter) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.queue.remove(w)
+}
+
+func (h *host) adopt(w *Waiter, fresh *Rules) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if w.Rules == fresh {
+		return
+	}
+	for other := range h.queue.all() {
+		if other.Rules.id == fresh.id {
+			other.Rules = fresh
+		}
+	}
+	h.rejudge(time.Now())
+}
+
+func (h *host) gapOf(w *Waiter, now time.Time) time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.gaps.length(w.Rules, now)
+}
+
+func (h *host) deferTo(w *Waiter, d Delay, now time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if d.Shut > 0 && w.Rules.paced {
+		h.gaps.start(w.Rules, now.Add(min(d.Shut, d.Retry)-d.Gap))
+	}
+	h.pause(d.Paused, now)
+	w.askAt = now.Add(max(d.Retry, time.Millisecond))
+	if !w.Rules.paced { // The gap is another origin's, which only the Store knows of.
+		if d.Shut > h.config.MaxPause {
+			w.refusal = w.Judge(Forecast{now.Add(d.Shut), ReasonDelay, true}, now)
+		}
+		h.rejudge(now)
+	}
+}
+
+func (h *host) refuseAll(refusal *Refusal) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for w := range h.queue.all() {
+		h.queue.refuse(w, refusal)
+	}
+}
+
+// adoptPause reports false if h has been evicted.
+func (h *host) adoptPause(length time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.pause(length, time.Now())
+	return !h.evicted
+}
+
+func (h *host) pauseEnd() time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.pauses.until
+}
+
+func (h *host) wrote(t *Turn) (gap time.Duration, started bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t.sentAt = time.Now()
+	h.gaps.start(t.rules, t.sentAt)
+	if h.config.DelayFromResponse {
+		return 0, false
+	}
+	h.letGo(t)
+	return h.gaps.interval, true
+}
+
+func (h *host) isStale(t *Turn) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	return now.Before(h.pauses.until) || t.rules.nextVisit(now).After(now)
+}
+
+func (h *host) end(t *Turn, o Outcome) (pause, gap time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if t.ended {
+		return 0, 0
+	}
+	t.ended = true
+	h.inFlight--
+	if t.rules.paced {
+		now := time.Now()
+		if h.config.LatencyFactor > 0 && o.Kind != Abandoned && o.Kind != Unsent {
+			h.gaps.learnLatency(t.rules, now.Sub(t.sentAt), o.Kind != Broken)
+		}
+		if t.holding && o.Kind != Unsent {
+			h.gaps.start(t.rules, now)
+			gap = h.gaps.interval
+		}
+	}
+	h.letGo(t)
+	if pause = h.pauses.learn(o, t.pauses == h.pauses.begun); pause > 0 {
+		h.pause(pause, time.Now())
+	}
+	return pause, gap
+}
+
+func (h *host) stats(now time.Time) (s Stats, busy bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.isBusy(now) {
+		return s, false
+	}
+	s = Stats{Queued: h.queue.len(), InFlight: h.inFlight, Interval: h.gaps.interval}
+	// With an empty queue, the forecast is for a request like the last.
+	next := &Rules{policy: &match.Policy{}, floor: h.gaps.interval, id: h.gaps.lastID}
+	var askAt time.Time
+	if w := h.queue.head(); w != nil {
+		next, askAt, s.Interval = w.Rules, w.askAt, h.gaps.length(w.Rules, now)
+	}
+	f := h.forecast(next, false, 0, now).notBefore(askAt)
+	s.NextTurn, s.Reason = f.At, f.Reason
+	return s, true
+}
+
+// The methods below are called with the lock held.
+
+func (h *host) isBusy(now time.Time) bool {
+	return h.queue.len() > 0 || h.inFlight > 0 || now.Before(h.pauses.until) || now.Before(h.gaps.restUntil)
+}
+
+// isBlocked reports whether the next turn depends on a request that is out, not on time.
+func (h *host) isBlocked() bool { return h.gaps.held || h.inFlight >= h.config.MaxInFlight }
+
+// onlyAsksStore reports whether there is room for all in the queue and one more.
+// They then wait for nothing but their round trips to the Store, as even NoWait must.
+func (h *host) onlyAsksStore() bool {
+	return h.config.Shared && !h.isBlocked() && h.inFlight+h.queue.len() < h.config.MaxInFlight &&
+		h.queue.len() > 0 && h.queue.head().askAt.IsZero()
+}
+
+// opening returns the first moment at which time alone lets a request go, with
+// at least floor since the last. The reason is empty if that is now.
+func (h *host) opening(r *Rules, floor time.Duration, now time.Time) (time.Time, Reason) {
+	if !now.Before(h.pauses.until) {
+		return h.gaps.opening(r, floor, now, now)
+	}
+	at, why := h.gaps.opening(r, floor, h.pauses.until, now)
+	return at, cmp.Or(why, ReasonPause)
+}
+
+// forecast is for a request that has others before it, if queued is true, whose gaps add up to ahead.
+func (h *host) forecast(r *Rules, queued bool, ahead float64, now time.Time) Forecast {
+	var f Forecast
+	f.At, f.Reason = h.opening(r, h.gaps.own(r), now)
+	if f.Reason != "" && f.At.Sub(now) > h.config.MaxPause {
+		// MaxPause limits what the site asks for, so look again without our own floor.
+		if at, why := h.opening(r, 0, now); at.Sub(now) > h.config.MaxPause {
+			f.Reason, f.PastMaxPause = why, true
+		}
+	}
+	if ahead > 0 {
+		f.At = r.nextVisit(f.At.Add(time.Duration(min(ahead, float64(Forever)))))
+	}
+	switch {
+	case f.Reason != "":
+	case h.inFlight >= h.config.MaxInFlight:
+		f.Reason = ReasonMaxInFlight
+	case queued || h.gaps.held:
+		f.Reason = ReasonDelay
+	}
+	return f
+}
+
+func (h *host) grant(t *Turn, r *Rules, now time.Time) {
+	h.inFlight++
+	if r.paced {
+		h.gaps.interval = h.gaps.length(r, now)
+		// A gap of zero may grow: with the response's time, or on another worker whose clock is in a slow window.
+		h.gaps.held = h.gaps.interval > 0 || h.config.LatencyFactor > 0 || h.config.Shared
+	}
+	if !h.gaps.held {
+		h.gaps.start(r, now)
+	}
+	*t = Turn{host: h, rules: r, sentAt: now, pauses: h.pauses.begun, holding: h.gaps.held}
+}
+
+// letGo ends t's hold on the host, if it has one, and lets the head of the queue look again.
+func (h *host) letGo(t *Turn) {
+	if t.holding {
+		t.holding, h.gaps.held = false, false
+	}
+	h.queue.wakeHead()
+}
+
+func (h *host) pause(length time.Duration, now time.Time) {
+	if until := now.Add(length); length > 0 && until.After(h.pauses.until) {
+		h.pauses.until = until
+		h.rejudge(now)
+	}
+}
+
+// rejudge refuses the waiters that a new pause or a slower pace has made hopeless.
+func (h *host) rejudge(now time.Time) {
+	ahead := 0.0
+	for w := range h.queue.all() {
+		f := h.forecast(w.Rules, w != h.queue.head(), ahead, now)
+		if f.Reason != "" && w.refusal == nil {
+			w.refusal = w.Judge(f, now)
+		}
+		if w.refusal != nil {
+			h.queue.refuse(w, w.refusal)
+			continue
+		}
+		w.gap = float64(h.gaps.length(w.Rules, f.At))
+		ahead += w.gap
+	}
+	h.queue.backlog = ahead
+	h.queue.wakeHead()
+}

@@ -1,0 +1,111 @@
+// Package pace knows whose turn it is on each host. It keeps the queues, the
+// gaps and the pauses. It does no I/O and never blocks: a request that must
+// wait is told when to look again.
+//
+// A turn is leave to send one request. A gap is the least time between two
+// sends. A pause is a time in which a host gets nothing at all.
+package pace
+
+import (
+	"iter"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/polite/polite/internal/lru"
+	"golang.org/x/time/rate"
+)
+
+const (
+	day = 24 * time.Hour
+	// Forever stands for any longer time. Unlike the largest Duration, it survives an addition.
+	Forever = 100 * 365 * day
+)
+
+// Config holds the options of polite.Options that concern the pace, with every limit positive.
+type Config struct {
+	MaxPause          time.Duration
+	MaxInFlight       int
+	DelayFromResponse bool
+	LatencyFactor     float64
+	IgnoreVisitTime   bool
+	Shared            bool // with a fleet, which must agree to each turn
+}
+
+// Hosts is the pace of every host, by the key of its queue. It is safe for concurrent use.
+type Hosts struct {
+	config Config
+	table  *lru.Table[*host]
+}
+
+// NewHosts returns Hosts that forget idle hosts when the budget is spent.
+func NewHosts(config Config, budget *lru.Budget) *Hosts {
+	return &Hosts{config: config, table: lru.NewTable[*host](budget)}
+}
+
+var hostBytes = int(reflect.TypeFor[host]().Size() + reflect.TypeFor[rate.Limiter]().Size())
+
+// get returns the host for a key. It may be evicted before the caller has
+// locked it. The host then says so, and the caller tries again.
+func (hs *Hosts) get(key string) *host {
+	if h := hs.table.Get(key); h != nil {
+		return h
+	}
+	return hs.table.Update(strings.Clone(key), func(h *host) (*host, int) {
+		if h == nil {
+			h = newHost(hs)
+		}
+		return h, hostBytes
+	})
+}
+
+// TryTake fills in turn and reports true if the host is free now and nobody is waiting for it.
+func (hs *Hosts) TryTake(turn *Turn, key string, r *Rules, now time.Time) bool {
+	return !hs.config.Shared && hs.get(key).tryTake(turn, r, now)
+}
+
+// Join puts a request in a host's queue. The caller polls the Waiter, and must call Leave in the end.
+func (hs *Hosts) Join(key string, req Request, now time.Time) *Waiter {
+	w := &Waiter{Request: req, wake: make(chan struct{}, 1)}
+	for {
+		if hs.get(key).join(w, now) {
+			return w
+		}
+	}
+}
+
+// Pause stops a host's turns for the given time. It never shortens a pause.
+func (hs *Hosts) Pause(key string, length time.Duration) {
+	for {
+		if hs.get(key).adoptPause(length) {
+			return
+		}
+	}
+}
+
+// Paused returns when a host's pause ends, or ended.
+func (hs *Hosts) Paused(key string) time.Time {
+	if h := hs.table.Get(key); h != nil {
+		return h.pauseEnd()
+	}
+	return time.Time{}
+}
+
+// Stats is polite.HostStats.
+type Stats struct {
+	Queued, InFlight int
+	Interval         time.Duration
+	NextTurn         time.Time
+	Reason           Reason
+}
+
+// Busy yields each host that has a request queued or in flight, or a gap or pause running.
+func (hs *Hosts) Busy(now time.Time) iter.Seq2[string, Stats] {
+	return func(yield func(string, Stats) bool) {
+		for key, h := range hs.table.All() {
+			if stats, busy := h.stats(now); busy && !yield(key, stats) {
+				return
+			}
+		}
+	}
+}

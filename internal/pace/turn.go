@@ -1,0 +1,50 @@
+package pace
+
+import "time"
+
+// A Turn is leave to send one request to a host. The host's lock guards its fields.
+type Turn struct {
+	host    *host
+	rules   *Rules
+	sentAt  time.Time // as far as we know
+	pauses  uint32    // how many the host had begun at the grant
+	holding bool      // the host is held until this request is written
+	ended   bool
+}
+
+// IsHolding reports whether the next gap has yet to start, so that the sender must call Wrote.
+// It is for the time right after the grant.
+func (t *Turn) IsHolding() bool { return t.holding }
+
+// Stripe returns a small number that differs from host to host, for counters that cores don't fight over.
+func (t *Turn) Stripe() uint8 { return t.host.stripe }
+
+// Wrote says that the request's headers have just been written. It returns the
+// gap that starts now, unless gaps count from the response.
+func (t *Turn) Wrote() (gap time.Duration, started bool) { return t.host.wrote(t) }
+
+// Stale reports whether the host has closed since the grant, as it may during a slow dial.
+func (t *Turn) Stale() bool { return t.host.isStale(t) }
+
+// End learns from the outcome and frees the host. Both are one step, so that no
+// request slips out before a pause. It returns the pause and the gap that begin
+// now, if any. Only the first call counts.
+func (t *Turn) End(o Outcome) (pause, gap time.Duration) { return t.host.end(t, o) }
+
+// An Outcome is how a request ended.
+type Outcome struct {
+	Kind       Kind
+	RetryAfter time.Duration // 0 if the answer names none
+}
+
+// A Kind is a kind of [Outcome].
+type Kind uint8
+
+// These are the ways for a request to end.
+const (
+	Abandoned Kind = iota // we or the caller gave up, so it says nothing about the host
+	Unsent                // likewise, and certainly before it was written
+	Broken                // there was no answer
+	Busy                  // the answer was "too many requests"
+	Answered              // any other answer
+)

@@ -1,0 +1,69 @@
+package pace
+
+import (
+	"container/list"
+	"time"
+)
+
+// A Request is what a queue needs to know about a request.
+type Request struct {
+	Patience
+	Rules *Rules
+	Again bool // it has had a turn that came to nothing, and so goes to the head
+}
+
+// A Waiter is a request in a host's queue. One goroutine calls its methods,
+// and the host's lock guards its fields.
+type Waiter struct {
+	Request
+	host    *host
+	wake    chan struct{}
+	element *list.Element // nil once it has left
+	gap     float64       // its share of the queue's backlog
+	refusal *Refusal      // set when it is put out of the queue
+
+	askAt time.Time // when the Store last said to ask again
+}
+
+// An Answer is what [Waiter.Poll] found. If all its fields are zero, the host is open to the waiter.
+type Answer struct {
+	Refusal *Refusal
+	Reason  Reason    // why it must wait
+	WakeAt  time.Time // when to poll again, unless it is woken first; zero for never
+}
+
+// Poll says where w stands. If the host is open to it and turn is not nil, w takes the turn and leaves the queue.
+func (w *Waiter) Poll(turn *Turn, now time.Time) Answer { return w.host.poll(w, turn, now) }
+
+// Woken receives when something has changed, and w should poll again.
+func (w *Waiter) Woken() <-chan struct{} { return w.wake }
+
+// Leave takes w out of the queue, if it is still there.
+func (w *Waiter) Leave() { w.host.leave(w) }
+
+// Adopt paces w, and all who wait under the same origin's rules, by a new version of them.
+func (w *Waiter) Adopt(fresh *Rules) { w.host.adopt(w, fresh) }
+
+// Gap returns the gap that w would keep now.
+func (w *Waiter) Gap(now time.Time) time.Duration { return w.host.gapOf(w, now) }
+
+// A Delay is why the fleet refused a turn.
+type Delay struct {
+	Gap    time.Duration // that we asked with
+	Shut   time.Duration // what is left of the fleet's gap
+	Paused time.Duration // what is left of its pause
+	Retry  time.Duration // when to ask again
+}
+
+// Defer makes w wait as the fleet says. The host remembers it, in case the Store forgets.
+func (w *Waiter) Defer(d Delay, now time.Time) { w.host.deferTo(w, d, now) }
+
+// RefuseAll empties w's queue, or each waiter in turn would wait for a Store that is down.
+func (w *Waiter) RefuseAll(refusal Refusal) { w.host.refuseAll(&refusal) }
+
+func (w *Waiter) signal() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
