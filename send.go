@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/polite/polite/internal/pace"
+	"github.com/polite/polite/internal/wire"
 )
 
 // sendAndLearn sends v in its turn, which ends even if the base panics.
 func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err error) {
 	t.counters.sent[u.Stripe()].Add(1)
 	if u.IsHolding() {
-		return (&pacedSend{t: t, visit: *v, turn: u}).run()
+		return (&heldTurn{t: t, visit: *v, turn: u}).send()
 	}
 	defer func() { t.learn(v, &u, resp, pace.Outcome{Kind: pace.Broken}) }()
 	return t.pass(t.withUserAgent(v.req))
@@ -20,10 +21,14 @@ func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err err
 
 // pass sends req through the base, within Options.Timeout.
 func (t *Transport) pass(req *http.Request) (*http.Response, error) {
+	return t.startClock(req).RoundTrip(t.base, req)
+}
+
+func (t *Transport) startClock(req *http.Request) *wire.Clock {
 	if t.opts.Timeout <= 0 {
-		return t.base.RoundTrip(req)
+		return nil
 	}
-	return startTimeout(req.Context(), t.opts.Timeout).roundTrip(t.base, req, nil)
+	return wire.Start(req.Context(), t.opts.Timeout)
 }
 
 func (t *Transport) withUserAgent(req *http.Request) *http.Request {
@@ -36,4 +41,50 @@ func (t *Transport) withUserAgent(req *http.Request) *http.Request {
 	maps.DeleteFunc(clone.Header, func(name string, _ []string) bool { return strings.EqualFold(name, "User-Agent") })
 	clone.Header["User-Agent"] = []string{t.opts.UserAgent}
 	return &clone
+}
+
+// A heldTurn is a turn on a host with a gap, which is held until the request
+// has been written. It implements [wire.Turn].
+type heldTurn struct {
+	t     *Transport
+	visit visit
+	turn  turn
+}
+
+func (h *heldTurn) send() (resp *http.Response, err error) {
+	t, v := h.t, &h.visit
+	s := &wire.Send{Base: t.base, Turn: h, Clock: wire.Start(v.req.Context(), t.opts.Timeout)}
+	defer func() {
+		o := pace.Outcome{Kind: pace.Broken}
+		if err != nil && v.cancelled() != nil {
+			o = givenUp(!s.IsUnsent())
+		}
+		t.learn(v, &h.turn, resp, o)
+	}()
+	return s.Clock.RoundTrip(s, t.withUserAgent(v.req))
+}
+
+func (h *heldTurn) Stale() bool { return h.turn.Stale() || h.turn.lease.HasLapsed() }
+
+func (h *heldTurn) Wrote() {
+	if gap, started := h.turn.Wrote(); started {
+		h.turn.lease.Release(gap)
+	}
+}
+
+func (h *heldTurn) Again(sent bool) error {
+	_, gap := h.turn.End(givenUp(sent))
+	h.turn.lease.Release(gap)
+	err := h.t.waitAgain(&h.visit, &h.turn)
+	if err != nil {
+		h.t.reportRefusal(&h.visit, err)
+	}
+	return err
+}
+
+func givenUp(sent bool) pace.Outcome {
+	if sent {
+		return pace.Outcome{Kind: pace.Abandoned}
+	}
+	return pace.Outcome{Kind: pace.Unsent}
 }
