@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/wire"
@@ -72,10 +73,27 @@ func (h *heldTurn) Wrote() {
 	}
 }
 
-func (h *heldTurn) Again(sent bool) error {
-	_, gap := h.turn.End(givenUp(sent))
+func (h *heldTurn) Again(used bool) error {
+	h.giveUp(used)
+	return h.report(h.t.waitAgain(&h.visit, &h.turn))
+}
+
+func (h *heldTurn) Refuse(used bool) error {
+	h.giveUp(used)
+	v := &h.visit
+	v.now = time.Now()
+	if err := h.t.check(v); err != nil {
+		return h.report(err)
+	}
+	return h.report(throttled(v.url(), h.t.hosts.Refusal(v.queue, &v.rules.pace, v.now)))
+}
+
+func (h *heldTurn) giveUp(used bool) {
+	_, gap := h.turn.End(givenUp(used))
 	h.turn.lease.Release(gap)
-	err := h.t.waitAgain(&h.visit, &h.turn)
+}
+
+func (h *heldTurn) report(err error) error {
 	if err != nil {
 		h.t.reportRefusal(&h.visit, err)
 	}

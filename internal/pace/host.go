@@ -101,6 +101,12 @@ func (h *host) poll(w *Waiter, t *Turn, now time.Time) Answer {
 	return Answer{w.refusal, f.Reason, f.At}
 }
 
+func (h *host) forecastForNewcomer(r *Rules, now time.Time) Forecast {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.forecast(r, true, h.queue.backlog, now)
+}
+
 func (h *host) leave(w *Waiter) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -74,6 +74,11 @@ func (hs *Hosts) Join(key string, req Request, now time.Time) *Waiter {
 	}
 }
 
+// Refusal returns the refusal for a request that can't wait at all, not even to be sent again.
+func (hs *Hosts) Refusal(key string, r *Rules, now time.Time) *Refusal {
+	return Patience{NoWait: true}.Judge(hs.get(key).forecastForNewcomer(r, now), now)
+}
+
 // Pause stops a host's turns for the given time. It never shortens a pause.
 func (hs *Hosts) Pause(key string, length time.Duration) {
 	for {

@@ -90,8 +90,7 @@ func TestBadCertificate(t *testing.T) {
 
 func TestGapsOverHTTP2(t *testing.T) {
 	inFakeTime(t, func(w *web) {
-		w.base.Protocols = new(http.Protocols)
-		w.base.Protocols.SetUnencryptedHTTP2(true)
+		w.useHTTP2()
 		w.robots, w.page = forAll("Crawl-delay: 1"), after(3*sec, status(200))
 		w.crawler(polite.Options{}).queue(4).finish()
 		if w.wantPagesAt(0, 1, 2, 3); w.pages()[0].ProtoMajor != 2 {

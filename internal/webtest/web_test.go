@@ -86,10 +86,14 @@ func (w *web) Close() error {
 	return nil
 }
 
-func (w *web) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
+func (w *web) note(r *http.Request) {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.log = append(w.log, arrival{w.now(), r.Clone(context.Background())})
-	w.mu.Unlock()
+}
+
+func (w *web) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
+	w.note(r)
 	if r.URL.Path == "/robots.txt" {
 		w.robots(rw, r)
 	} else {
@@ -109,6 +113,10 @@ func (w *web) arrivals(robots bool) []arrival {
 
 func (w *web) pages() []arrival   { return w.arrivals(false) }
 func (w *web) fetches() []arrival { return w.arrivals(true) }
+
+func (w *web) pagesOf(host string) []arrival {
+	return slices.DeleteFunc(w.pages(), func(a arrival) bool { return a.Host != host })
+}
 
 // wantPagesAt and wantFetchesAt take the exact times, in seconds.
 func (w *web) wantPagesAt(want ...float64)   { w.Helper(); w.wantAt("pages", w.pages(), want) }

@@ -74,14 +74,13 @@ func (c *Clock) RoundTrip(base http.RoundTripper, req *http.Request) (*http.Resp
 	if c == nil {
 		return base.RoundTrip(req)
 	}
-	sent := req.WithContext(c.ctx)
-	resp, err := base.RoundTrip(sent)
+	resp, err := base.RoundTrip(req.WithContext(c.ctx))
 	if err != nil || resp == nil {
 		defer c.End()
 		return nil, c.explain(err)
 	}
-	if resp.Request == sent {
-		resp.Request = req // whose context doesn't end with the body
+	if resp.Request != nil { // The base may have cloned it, and our context ends with the body.
+		resp.Request = resp.Request.WithContext(req.Context())
 	}
 	if HasBody(resp) {
 		resp.Body = &timedBody{resp.Body, c}

@@ -1,125 +1,79 @@
 package wire
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
-	"net/http/httptrace"
-	"sync"
 )
 
-// A Turn is the request's leave to go out.
+// A Turn is a request's leave to go out. Its methods are never called at the same time.
 type Turn interface {
-	// Stale reports whether the request may no longer go.
+	// Stale reports whether the request may no longer go. It must not block.
 	Stale() bool
-	// Wrote says that its headers have just been written.
+	// Wrote says that the request's headers have just been written. It must not block.
 	Wrote()
-	// Again gives the turn up, and waits for the next one.
-	Again(sent bool) error
+	// Again gives the turn up, used or not, and waits for the next one.
+	Again(used bool) error
+	// Refuse gives the turn up, and returns the error for a request that can't wait for another.
+	Refuse(used bool) error
 }
 
-// A Send follows a request through the base with trace hooks, so that the
-// next gap counts from when it really went out, however long the dial took.
+// maxSends bounds the replays of a request that the server never answers.
+const maxSends = 3
+
+var errReplays = fmt.Errorf("polite: the server dropped the request %d times without an answer", maxSends)
+
+// A Send is one request to a host with a gap. It sees to it that each write of
+// the request has a turn of its own, and says when the write took place.
+//
+// No try waits for its turn while it holds a connection or a lock of the base's.
+// A try that may not go is given up before it is written, and then the request
+// queues again.
 type Send struct {
 	Base  http.RoundTripper
 	Turn  Turn
-	Clock *Clock
+	Clock *Clock // stopped while the request waits
 
-	mu      sync.Mutex // guards the fields below
-	stage   stage
-	isHTTP1 bool // the last write was
-	refusal error
+	last *try
 }
 
-type stage uint8
-
-const (
-	stageUnknown stage = iota // the base may fire no hooks
-	stageDialing
-	stageConnected
-	stageWritten
-	stageQueued // again, or refused there
-)
-
-// RoundTrip sends req.
+// RoundTrip sends req, which has its first turn already.
 func (s *Send) RoundTrip(req *http.Request) (*http.Response, error) {
-	trace := &httptrace.ClientTrace{GetConn: s.getConn, GotConn: s.gotConn, WroteHeaderField: s.wroteHeaderField, WroteHeaders: s.wroteHeaders}
-	resp, err := s.Base.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil {
-		resp.Request = req
+	for sends := 0; ; {
+		s.last = newTry(s, req)
+		resp, err := s.last.run()
+		if !errors.Is(err, errGivenUp) {
+			return resp, err
+		}
+		used := s.last.hasWritten()
+		if used {
+			sends++
+		}
+		hasBody := req.Body != nil && req.Body != http.NoBody
+		switch {
+		case sends == maxSends:
+			return nil, errReplays
+		case hasBody && req.GetBody == nil:
+			s.Clock.Stop()
+			return nil, s.Turn.Refuse(used)
+		}
+		if err := s.again(used); err != nil {
+			return nil, err
+		}
+		if s.last = nil; hasBody {
+			req = new(*req)
+			if req.Body, err = req.GetBody(); err != nil {
+				return nil, fmt.Errorf("polite: getting the body to send it again: %w", err)
+			}
+		}
 	}
-	return resp, cmp.Or(s.refusal, err)
 }
 
 // IsUnsent reports whether the request has certainly not been written in its latest turn.
-func (s *Send) IsUnsent() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.stage == stageDialing
-}
+func (s *Send) IsUnsent() bool { return s.last == nil || s.last.isUnsent() }
 
-// getConn is where a request waits if net/http is silently sending it again
-// after a connection died. HTTP/2 may call it under a lock that all hosts
-// need, so there the wait is left to gotConn.
-func (s *Send) getConn(string) {
-	s.mu.Lock()
-	s.stage = max(s.stage, stageDialing)
-	isReplay := s.stage == stageWritten && s.isHTTP1
-	s.mu.Unlock()
-	if isReplay {
-		s.requeue()
-	}
-}
-
-// gotConn is the last hook that may block before a write.
-func (s *Send) gotConn(info httptrace.GotConnInfo) {
-	s.mu.Lock()
-	s.stage = max(s.stage, stageConnected)
-	needsTurn := s.stage == stageWritten || s.stage == stageConnected && s.Turn.Stale()
-	s.mu.Unlock()
-	if needsTurn {
-		s.requeue()
-	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stage = max(s.stage, stageConnected); s.stage == stageQueued && info.Conn != nil {
-		_ = info.Conn.Close() // it got no turn, and HTTP/1 would write even a cancelled request
-	}
-}
-
-func (s *Send) wroteHeaderField(name string, _ []string) {
-	if name == "Host" { // which HTTP/2 calls :authority
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.isHTTP1 = true
-	}
-}
-
-func (s *Send) wroteHeaders() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stage != stageQueued {
-		s.stage = stageWritten
-		s.Turn.Wrote()
-	}
-}
-
-// requeue swaps the request's turn for the next one, or cancels it with the reason why not.
-func (s *Send) requeue() {
+func (s *Send) again(used bool) error {
 	s.Clock.Stop()
 	defer s.Clock.Resume()
-	s.mu.Lock()
-	sent := s.stage >= stageWritten
-	s.stage, s.isHTTP1 = stageQueued, false
-	s.mu.Unlock()
-	err := s.Turn.Again(sent)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.refusal = err; err != nil {
-		s.Clock.cancel(err)
-	} else {
-		s.stage = stageDialing
-	}
+	return s.Turn.Again(used)
 }

@@ -1,0 +1,100 @@
+package webtest
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/polite/polite"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+)
+
+// useHTTP2 makes the base speak HTTP/2 to the web, without TLS.
+func (w *web) useHTTP2() {
+	w.base.Protocols = new(http.Protocols)
+	w.base.Protocols.SetUnencryptedHTTP2(true)
+}
+
+// useRudeHTTP2 puts a server in the web's place that does what net/http's never would.
+// It refuses the stream of /refused, and says GOAWAY to /goaway. It takes an hour over the body of /long.
+func (w *web) useRudeHTTP2(robots string) {
+	w.useHTTP2()
+	w.base.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		w.Cleanup(func() { _ = far.Close() })
+		go w.serveRudely(far, robots)
+		return near, nil
+	}
+}
+
+func (w *web) serveRudely(conn net.Conn, robots string) {
+	_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
+	framer := http2.NewFramer(conn, conn)
+	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+
+	// A pipe has no buffer, so each write runs by itself, after the one before.
+	previous := make(chan struct{})
+	close(previous)
+	send := func(delay time.Duration, write func() error) {
+		before, done := previous, make(chan struct{})
+		if delay == 0 {
+			previous = done
+		}
+		time.AfterFunc(delay, func() { <-before; _ = write(); close(done) })
+	}
+	send(0, func() error { return framer.WriteSettings() })
+	var answered uint32
+	for frame, err := framer.ReadFrame(); err == nil; frame, err = framer.ReadFrame() {
+		head, ok := frame.(*http2.MetaHeadersFrame)
+		if !ok {
+			continue
+		}
+		stream, path, last := head.StreamID, head.PseudoValue("path"), answered
+		w.note(request(context.Background(), path))
+		switch path {
+		case "/refused":
+			send(0, func() error { return framer.WriteRSTStream(stream, http2.ErrCodeRefusedStream) })
+		case "/goaway":
+			send(0, func() error { return framer.WriteGoAway(last, http2.ErrCodeNo, nil) })
+		default:
+			var fields bytes.Buffer
+			_ = hpack.NewEncoder(&fields).WriteField(hpack.HeaderField{Name: ":status", Value: "200"})
+			send(0, func() error {
+				return framer.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: fields.Bytes(), EndHeaders: true})
+			})
+			send(map[string]time.Duration{"/long": time.Hour}[path], func() error { return framer.WriteData(stream, true, []byte(robots)) })
+			answered = stream
+		}
+	}
+}
+
+func TestReplaysTakeTurnsAndEndAfterThreeSends(t *testing.T) {
+	for _, path := range []string{"/refused", "/goaway"} {
+		inFakeTime(t, func(w *web) {
+			w.useRudeHTTP2("User-agent: *\nCrawl-delay: 5")
+			c := w.crawler(polite.Options{Timeout: sec})
+			if err := c.get(w.Context(), path); err == nil || !strings.Contains(err.Error(), "3 times") {
+				w.Errorf("%s: got %v", path, err)
+			}
+			c.want("/", nil)
+			w.wantPagesAt(0, 5, 10, 15)
+		})
+	}
+}
+
+func TestReplayThatCannotWaitSparesTheSharedConnection(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.useRudeHTTP2("User-agent: *\nCrawl-delay: 5")
+		c := w.crawler(polite.Options{})
+		c.start(func() { c.want("/long", nil) })
+		w.wantThrottled(c.get(w.within(7*sec), "/refused"), polite.ReasonDelay, 10*sec)
+		c.finish()
+		w.wantPagesAt(0, 5)
+	})
+}
