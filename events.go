@@ -40,18 +40,8 @@ type Event struct {
 
 func (t *Transport) isObserved() bool { return t.opts.OnEvent != nil || t.opts.Logger != nil }
 
-func (t *Transport) reportFetch(f *fetcher) {
-	if f.event == nil {
-		return
-	}
-	t.counters.fetches.Add(1)
-	if f.event.Err != nil {
-		t.counters.failedFetches.Add(1)
-	}
-	t.emit(*f.event)
-}
-
 func (t *Transport) reportRefusal(v *visit, err error) {
+	v.awaitReports()
 	var reason Reason
 	switch e, isThrottled := errors.AsType[*ThrottledError](err); {
 	case isThrottled:

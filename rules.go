@@ -25,6 +25,9 @@ type rules struct {
 	size          int
 }
 
+// isFresh is false for nil.
+func (r *rules) isFresh(now time.Time) bool { return r != nil && now.Before(r.expires) }
+
 func (r *rules) serves(s *source) bool {
 	return r.source.scheme == s.scheme && r.source.via == s.via &&
 		(r.source.agent == s.agent || strings.EqualFold(r.source.agent, s.agent))
@@ -73,8 +76,7 @@ func (t *Transport) complete(r *rules) *rules {
 		return r
 	}
 	r.size += r.policy.Size()
-	s.agent = strings.ToLower(s.agent)
-	r.pace = pace.NewRules(t.opts.pace(), maphash.Comparable(seed, s), r.policy, max(t.opts.MinDelay, t.settings.lookup(s).MinDelay))
+	r.pace = pace.NewRules(t.opts.pace(), maphash.Comparable(seed, s.key()), r.policy, max(t.opts.MinDelay, t.settings.lookup(s).MinDelay))
 	return r
 }
 

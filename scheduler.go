@@ -7,6 +7,7 @@ import (
 	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/header"
 	"github.com/polite/polite/internal/pace"
+	"github.com/polite/polite/internal/wire"
 )
 
 // A turn is leave to send one request, from this process and from the fleet.
@@ -32,6 +33,7 @@ func (t *Transport) waitAgain(v *visit, u *turn) error {
 // waitInQueue takes a turn once three things hold together: the host is open
 // to the request, its rules have been checked since it last slept, and the fleet agrees.
 func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
+	t.robots.watch(v)
 	w, lease, start := t.hosts.Join(v.queue, req, v.now), t.fleet.Turn(v.queue), v.now
 	defer func() {
 		w.Leave()
@@ -42,6 +44,7 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 	}()
 	var shutUntil time.Time
 	for checked := false; ; {
+		checked = checked && t.robots.newest(v) == v.rules
 		var take *pace.Turn
 		if checked && lease.IsGranted() {
 			take = &u.Turn
@@ -91,7 +94,7 @@ func askFleet(v *visit, w *pace.Waiter, lease *fleet.Lease, shutUntil *time.Time
 	}
 	switch {
 	case storeErr != nil:
-		w.RefuseAll(pace.Refusal{RetryAt: v.now.Add(fleet.StoreRetry), Reason: pace.ReasonStore, Err: storeErr})
+		w.RefuseAll(storeRefusal(storeErr, v.now))
 	case !state.Granted:
 		w.Defer(pace.Delay{Gap: claim.Gap, Shut: state.Shut, Paused: state.Paused, Retry: state.Retry}, v.now)
 		*shutUntil = v.now.Add(state.Shut)
@@ -103,8 +106,12 @@ func askFleet(v *visit, w *pace.Waiter, lease *fleet.Lease, shutUntil *time.Time
 	return nil
 }
 
+func storeRefusal(err error, now time.Time) *pace.Refusal {
+	return &pace.Refusal{RetryAt: now.Add(fleet.StoreRetry), Reason: pace.ReasonStore, Err: err}
+}
+
 // learn ends a turn, and tells the fleet and the user what came of it.
-func (t *Transport) learn(v *visit, u *turn, resp *http.Response, o pace.Outcome) {
+func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, resp *http.Response, o pace.Outcome) {
 	if resp != nil {
 		o.Kind = pace.Answered
 		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable {
@@ -112,11 +119,16 @@ func (t *Transport) learn(v *visit, u *turn, resp *http.Response, o pace.Outcome
 		}
 	}
 	pause, gap := u.End(o)
+	clock.Stop() // The time of the Store and of the user's hook is not the page's.
+	defer clock.Resume()
 	if pause > 0 {
 		t.fleet.Pause(v.queue, pause)
 	}
 	u.lease.Release(gap)
-	u.lease.Settle() // The process may exit once we return.
+	if u.lease != nil {
+		_ = v.block(u.lease.Settled(), time.Time{}) // The process may exit once we return.
+	}
+	v.awaitReports()
 	if v.waited > 0 {
 		t.reportWait(v)
 	}

@@ -1,6 +1,8 @@
 package polite
 
 import (
+	"context"
+	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -14,15 +16,43 @@ import (
 func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err error) {
 	t.counters.sent[u.Stripe()].Add(1)
 	if u.IsHolding() {
+		t.robots.watch(v)
 		return (&heldTurn{t: t, visit: *v, turn: u}).send()
 	}
-	defer func() { t.learn(v, &u, resp, pace.Outcome{Kind: pace.Broken}) }()
-	return t.pass(t.withUserAgent(v.req))
+	clock := t.startClock(v.req)
+	defer func() { t.learn(v, &u, clock, resp, pace.Outcome{Kind: pace.Broken}) }()
+	return exchange(clock, t.base, t.withUserAgent(v.req))
 }
 
 // pass sends req through the base, within Options.Timeout.
 func (t *Transport) pass(req *http.Request) (*http.Response, error) {
-	return t.startClock(req).RoundTrip(t.base, req)
+	return exchange(t.startClock(req), t.base, req)
+}
+
+// exchange is the one way by which a request reaches the base.
+func exchange(clock *wire.Clock, base http.RoundTripper, req *http.Request) (*http.Response, error) {
+	resp, err := clock.RoundTrip(base, req)
+	ctx := req.Context()
+	if err != nil {
+		return resp, disown(ctx, err)
+	}
+	if resp != nil && ctx.Done() != nil && wire.HasBody(resp) {
+		resp.Body = &body{resp.Body, ctx}
+	}
+	return resp, nil
+}
+
+type body struct {
+	io.ReadCloser
+	ctx context.Context
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		err = disown(b.ctx, err)
+	}
+	return n, err
 }
 
 func (t *Transport) startClock(req *http.Request) *wire.Clock {
@@ -60,12 +90,19 @@ func (h *heldTurn) send() (resp *http.Response, err error) {
 		if err != nil && v.cancelled() != nil {
 			o = givenUp(!s.IsUnsent())
 		}
-		t.learn(v, &h.turn, resp, o)
+		t.learn(v, &h.turn, s.Clock, resp, o)
 	}()
-	return s.Clock.RoundTrip(s, t.withUserAgent(v.req))
+	return exchange(s.Clock, s, t.withUserAgent(v.req))
 }
 
-func (h *heldTurn) Stale() bool { return h.turn.Stale() || h.turn.lease.HasLapsed() }
+func (h *heldTurn) Stale() bool {
+	v := &h.visit
+	r := h.t.robots.newest(v)
+	if r != v.rules && (r.policy == nil || v.verdict(r) != nil) {
+		return true
+	}
+	return h.turn.Stale(&r.pace) || h.turn.lease.HasLapsed()
+}
 
 func (h *heldTurn) Wrote() {
 	if gap, started := h.turn.Wrote(); started {

@@ -47,6 +47,17 @@ type counters struct {
 	waited, disallowed, unreachable, throttled, pauses, fetches, failedFetches atomic.Int64
 }
 
+// countFetch takes the event of a refresh, which is nil if the site was not asked.
+func (c *counters) countFetch(e *Event) {
+	if e == nil {
+		return
+	}
+	c.fetches.Add(1)
+	if e.Err != nil {
+		c.failedFetches.Add(1)
+	}
+}
+
 // Stats says what t has done and whom it is waiting for. It looks at every host
 // that t remembers, so call it once in a while, not for each request.
 func (t *Transport) Stats() Stats {

@@ -28,7 +28,7 @@ type Transport struct {
 	settings hostTable
 	optsErr  error // NewTransport can't return it, so every request does
 	budget   *lru.Budget
-	robots   robotsCache
+	robots   *robotsCache
 	hosts    *pace.Hosts
 	fleet    *fleet.Fleet // nil without a Store
 	counters counters
@@ -43,7 +43,7 @@ func NewTransport(base http.RoundTripper, opts Options) *Transport {
 	t := &Transport{base: base, opts: opts.withDefaults()}
 	t.settings, t.optsErr = newHostTable(opts.Hosts)
 	t.budget = lru.NewBudget(t.opts.MaxCacheBytes)
-	t.robots = robotsCache{sites: lru.NewTable[site](t.budget), maxSiteBytes: t.opts.MaxCacheBytes / 2, refreshes: map[source]*refresh{}}
+	t.robots = newRobotsCache(t.budget, t.opts.MaxCacheBytes)
 	t.hosts = pace.NewHosts(t.opts.pace(), t.budget)
 	if opts.Store != nil {
 		t.fleet = fleet.New(fleetStore{opts.Store}, opts.Logger)
@@ -74,6 +74,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.pass(req)
 	}
 	var v visit
+	defer t.robots.unwatch(&v)
 	if err := t.identify(&v, req); err != nil {
 		return nil, t.refuse(req, &v, err)
 	}
@@ -111,6 +112,8 @@ func (t *Transport) Check(ctx context.Context, url string) error {
 	if err := t.identify(&v, req); err != nil || v.target == robotsPath {
 		return err
 	}
+	defer t.robots.unwatch(&v)
+	defer v.awaitReports()
 	return t.check(&v)
 }
 
@@ -125,6 +128,8 @@ func (t *Transport) Policy(ctx context.Context, url string) (*match.Policy, erro
 	if err := t.identify(&v, req); err != nil {
 		return nil, err
 	}
+	defer t.robots.unwatch(&v)
+	defer v.awaitReports()
 	if err := t.findRules(&v); err != nil {
 		return nil, err
 	}

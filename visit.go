@@ -28,6 +28,25 @@ func (s source) robotsURL() *url.URL {
 	return &url.URL{Scheme: s.scheme, Host: s.host, Path: robotsPath}
 }
 
+// name is what a Store calls the file, whichever agent reads it.
+func (s source) name() string {
+	if s.via != "" {
+		return s.scheme + "://" + s.host + "@" + s.via
+	}
+	return s.scheme + "://" + s.host
+}
+
+// key returns s in the form that is equal for all spellings of the agent.
+func (s source) key() source {
+	s.agent = strings.ToLower(s.agent)
+	return s
+}
+
+// clone keeps the cache from holding on to a request's whole URL and header.
+func (s source) clone() source {
+	return source{strings.Clone(s.scheme), strings.Clone(s.host), strings.Clone(s.via), strings.Clone(s.agent)}
+}
+
 // A visit is one request on its way through the Transport.
 type visit struct {
 	req *http.Request
@@ -37,8 +56,10 @@ type visit struct {
 	queue     string    // the key of its host's queue
 	now       time.Time // read again only after blocking, since a warm request would feel a second read
 	rules     *rules
-	waited    time.Duration // in the queue
-	reason    Reason        // for that
+	watch     *watch            // nil until it has to wait for something
+	reports   []<-chan struct{} // of the refreshes that it started
+	waited    time.Duration     // in the queue
+	reason    Reason            // for that
 }
 
 func (t *Transport) skips(req *http.Request) bool {
@@ -109,12 +130,9 @@ func userAgentOf(header http.Header) string {
 	return values[0]
 }
 
-// check finds the rules for v, and refuses it if they forbid it.
-func (t *Transport) check(v *visit) error {
-	if err := t.findRules(v); err != nil {
-		return err
-	}
-	target, policy := v.target, v.rules.policy
+// verdict returns the error for a request that r forbids.
+func (v *visit) verdict(r *rules) error {
+	target, policy := v.target, r.policy
 	if policy.Allowed(target) {
 		if !strings.Contains(target, "#") {
 			return nil
@@ -125,6 +143,15 @@ func (t *Transport) check(v *visit) error {
 		}
 	}
 	return &DisallowedError{URL: v.url(), Agent: policy.Agent(), Rule: policy.Match(target).Rule}
+}
+
+// awaitReports keeps a request from returning before the event of a fetch that it started.
+// It must hold no place in a queue by then, since the hook may use the client.
+func (v *visit) awaitReports() {
+	for _, reported := range v.reports {
+		_ = v.block(reported, time.Time{})
+	}
+	v.reports = nil
 }
 
 func (v *visit) url() string { return v.req.URL.Redacted() }
@@ -166,14 +193,11 @@ func (v *visit) block(signal <-chan struct{}, until time.Time) error {
 func (v *visit) cancelled() error {
 	ctx := v.req.Context()
 	if err := ctx.Err(); err != nil {
-		switch cause := context.Cause(ctx); {
-		case isRefusal(cause): // of some other request, as in an errgroup
-			return fmt.Errorf("%w: %s", err, cause.Error())
-		case errors.Is(cause, err):
+		cause := disown(ctx, context.Cause(ctx))
+		if errors.Is(cause, err) {
 			return cause
-		default:
-			return fmt.Errorf("%w: %w", err, cause)
 		}
+		return fmt.Errorf("%w: %w", err, cause)
 	}
 	if cancel := v.cancel(); cancel != nil {
 		select {

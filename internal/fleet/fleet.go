@@ -67,6 +67,7 @@ type File struct {
 	Name     string        // of its origin
 	TTL      time.Duration // the longest use of a copy
 	MaxBytes int64
+	Patience time.Duration // how long to wait for another worker's fetch
 	// Fetch asks the site, and returns the record that follows old.
 	Fetch func(old robots.Record) (robots.Record, error)
 }
@@ -74,12 +75,15 @@ type File struct {
 var errSlowWorker = errors.New("another worker's fetch did not end within RobotsTimeout")
 
 // Record returns the fleet's record of a file. If that has expired, one worker
-// fetches the file, and the others wait for it until ctx ends.
-func (f *Fleet) Record(ctx context.Context, file File) (robots.Record, error) {
+// fetches the file while the others wait.
+func (f *Fleet) Record(file File) (rec robots.Record, err error) {
 	lease := newLease(f, fetchPrefix+file.Name)
-	defer lease.Settle()
-	defer lease.Release(0)
-	for {
+	defer func() {
+		if lease.Release(0); err == nil {
+			<-lease.Settled() // The process may exit once we return.
+		}
+	}()
+	for patience := file.Patience; ; {
 		// This also runs right after a grant, since another worker may just have stored the file.
 		rec, err := f.load(file)
 		if err != nil || time.Now().Before(rec.Expires(file.TTL)) {
@@ -91,17 +95,18 @@ func (f *Fleet) Record(ctx context.Context, file File) (robots.Record, error) {
 			}
 			return rec, err
 		}
+		if patience <= 0 {
+			rec.Failure = &robots.Failure{Err: errSlowWorker, RetryAt: time.Now().Add(StoreRetry)}
+			return rec, nil
+		}
 		state, err := lease.Ask(Claim{Lease: LeaseLength})
 		if err != nil {
 			return rec, err
 		}
 		if !state.Granted {
-			select {
-			case <-time.After(max(state.Retry, time.Millisecond)):
-			case <-ctx.Done():
-				rec.Failure = &robots.Failure{Err: errSlowWorker, RetryAt: time.Now().Add(StoreRetry)}
-				return rec, nil
-			}
+			wait := min(max(state.Retry, time.Millisecond), patience)
+			time.Sleep(wait)
+			patience -= wait
 		}
 	}
 }

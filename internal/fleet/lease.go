@@ -82,12 +82,8 @@ func (l *Lease) unlock(gap time.Duration) {
 	}
 }
 
-// Settle waits until the Store knows of the release, or has failed.
-func (l *Lease) Settle() {
-	if l != nil {
-		<-l.settled
-	}
-}
+// Settled is closed when the Store knows of the release, or has failed.
+func (l *Lease) Settled() <-chan struct{} { return l.settled }
 
 // GiveBack is for a request that must wait after all. It returns a lease that
 // doesn't hold the lock: l itself, with its place in line, unless l was granted.

@@ -116,15 +116,15 @@ func (h *host) leave(w *Waiter) {
 func (h *host) adopt(w *Waiter, fresh *Rules) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if w.Rules == fresh {
-		return
+	if w.Rules != fresh {
+		h.replaceRules(fresh)
 	}
-	for other := range h.queue.all() {
-		if other.Rules.id == fresh.id {
-			other.Rules = fresh
-		}
-	}
-	h.rejudge(time.Now())
+}
+
+func (h *host) revise(fresh *Rules) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.replaceRules(fresh)
 }
 
 func (h *host) gapOf(w *Waiter, now time.Time) time.Duration {
@@ -183,11 +183,11 @@ func (h *host) wrote(t *Turn) (gap time.Duration, started bool) {
 	return h.gaps.interval, true
 }
 
-func (h *host) isStale(t *Turn) bool {
+func (h *host) isStale(r *Rules) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now()
-	return now.Before(h.pauses.until) || t.rules.nextVisit(now).After(now)
+	return now.Before(h.pauses.until) || r.nextVisit(now).After(now) || now.Sub(h.gaps.lastSend) < r.interval(now)
 }
 
 func (h *host) end(t *Turn, o Outcome) (pause, gap time.Duration) {
@@ -301,6 +301,15 @@ func (h *host) letGo(t *Turn) {
 		t.holding, h.gaps.held = false, false
 	}
 	h.queue.wakeHead()
+}
+
+func (h *host) replaceRules(fresh *Rules) {
+	for w := range h.queue.all() {
+		if w.Rules.id == fresh.id {
+			w.Rules = fresh
+		}
+	}
+	h.rejudge(time.Now())
 }
 
 func (h *host) pause(length time.Duration, now time.Time) {

@@ -96,6 +96,19 @@ func (hs *Hosts) Paused(key string) time.Time {
 	return time.Time{}
 }
 
+// PauseForecast is the forecast for a request that has to wait for nothing but the host's pause.
+func (hs *Hosts) PauseForecast(key string, now time.Time) Forecast {
+	until := hs.Paused(key)
+	return Forecast{until, ReasonPause, until.Sub(now) > hs.config.MaxPause}
+}
+
+// Revise tells a host of a new version of one origin's rules.
+func (hs *Hosts) Revise(key string, fresh *Rules) {
+	if h := hs.table.Get(key); h != nil {
+		h.revise(fresh)
+	}
+}
+
 // Stats is polite.HostStats.
 type Stats struct {
 	Queued, InFlight int

@@ -23,8 +23,9 @@ func (t *Turn) Stripe() uint8 { return t.host.stripe }
 // gap that starts now, unless gaps count from the response.
 func (t *Turn) Wrote() (gap time.Duration, started bool) { return t.host.wrote(t) }
 
-// Stale reports whether the host has closed since the grant, as it may during a slow dial.
-func (t *Turn) Stale() bool { return t.host.isStale(t) }
+// Stale reports whether the host has closed since the grant, as it may during a
+// slow dial. It goes by the given rules, which may be newer than the turn's.
+func (t *Turn) Stale(newest *Rules) bool { return t.host.isStale(newest) }
 
 // End learns from the outcome and frees the host. Both are one step, so that no
 // request slips out before a pause. It returns the pause and the gap that begin

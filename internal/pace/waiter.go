@@ -59,7 +59,7 @@ type Delay struct {
 func (w *Waiter) Defer(d Delay, now time.Time) { w.host.deferTo(w, d, now) }
 
 // RefuseAll empties w's queue, or each waiter in turn would wait for a Store that is down.
-func (w *Waiter) RefuseAll(refusal Refusal) { w.host.refuseAll(&refusal) }
+func (w *Waiter) RefuseAll(refusal *Refusal) { w.host.refuseAll(refusal) }
 
 func (w *Waiter) signal() {
 	select {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -78,4 +79,26 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 	b.Lock()
 	defer b.Unlock()
 	return b.Builder.Write(p)
+}
+
+func TestHookMayRequestTheHostThatWasFetched(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots, w.page = forAll("Crawl-delay: 10"), reply(200, "text")
+		var c *crawler
+		var hooks atomic.Int32
+		c = w.crawler(polite.Options{CacheTTL: 25 * sec, Timeout: sec, OnEvent: func(e polite.Event) {
+			if e.Kind == polite.EventFetched {
+				c.want("/sitemap.xml", nil)
+				time.Sleep(2 * sec)
+				hooks.Add(1)
+			}
+		}})
+		if c.want("/", nil); hooks.Load() != 1 {
+			w.Error("the request returned before the event had been handled")
+		}
+		c.queue(2).finish() // The second of these refreshes the rules from the head of the queue.
+		if w.wantPagesAt(0, 10, 20, 30, 40); hooks.Load() != 2 {
+			w.Errorf("%d hooks have ended", hooks.Load())
+		}
+	})
 }

@@ -313,3 +313,14 @@ func TestGrantIsGivenBackIfAPauseComesFirst(t *testing.T) {
 		}
 	})
 }
+
+func TestHangingUnlockIsNotThePagesTime(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		store := newMemoryStore()
+		w.dialsTake(0, 100*ms)
+		w.page = reply(200, "text")
+		time.AfterFunc(50*ms, store.freeze)
+		w.crawler(polite.Options{Store: store, MinDelay: sec, Timeout: sec}).want("/", nil)
+		w.wantNow(2100 * ms)
+	})
+}

@@ -129,3 +129,34 @@ func TestPauseEndsTheRetriesOfAFetch(t *testing.T) {
 		w.wantFetchesAt(0, 0)
 	})
 }
+
+func TestBanThatIsReadDuringTheDial(t *testing.T) {
+	for rules, want := range map[string][]float64{"Disallow: /late": {0}, "Crawl-delay: 60": {0, 60}, "Crawl-delay: 2": {0, 31}} {
+		inFakeTime(t, func(w *web) {
+			w.dialsTake(0, 0, 30*sec, 0)
+			w.robots = sequence(forAll("Crawl-delay: 1"), forAll(rules))
+			c := w.crawler(polite.Options{UserAgent: "Ours", CacheTTL: 10 * sec}).queue(1)
+			c.start(func() { _ = c.get(w.Context(), "/late") })
+			w.sleepUntil(20 * sec)
+			_ = c.Check(w.Context(), "http://a.test/")
+			c.finish()
+			w.wantPagesAt(want...)
+		})
+	}
+}
+
+func TestQueueSeesABanThatWasReadAndEvicted(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots = sequence(forAll("Crawl-delay: 100"), forAll("Disallow: /"), forAll(""))
+		c := w.crawlerOn(w.amongOthers(""), polite.Options{UserAgent: "Ours", MaxCacheBytes: 20_000, CacheTTL: 60 * sec}).queue(1)
+		c.start(func() { c.want("/", polite.ErrDisallowed) })
+		c.visitHosts(0, 100)
+		_ = c.Check(w.Context(), "http://a.test/") // Rules that a queue holds need no second fetch.
+		w.sleepUntil(70 * sec)
+		_ = c.Check(w.Context(), "http://a.test/")
+		c.visitHosts(100, 200)
+		c.finish()
+		w.wantFetchesAt(0, 70)
+		w.wantPagesAt(0)
+	})
+}

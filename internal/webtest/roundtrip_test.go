@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"runtime"
 	"slices"
 	"strings"
@@ -217,6 +218,39 @@ func TestNoErrorShowsAPassword(t *testing.T) {
 			if err == nil || strings.Contains(fmt.Sprintf("%v %#[1]v", err), "secret") {
 				w.Errorf("%s: got %#v", url, err)
 			}
+		}
+	})
+}
+
+func TestAnotherRequestsRefusalCancelsOneInFlight(t *testing.T) {
+	for _, page := range []http.HandlerFunc{after(time.Minute, status(200)), drip(time.Minute)} {
+		for _, opts := range []polite.Options{{}, {MinDelay: sec}, {Timeout: time.Hour}, {Skip: func(*http.Request) bool { return true }}} {
+			inFakeTime(t, func(w *web) {
+				w.page = page
+				ctx, cancel := context.WithCancelCause(w.Context())
+				time.AfterFunc(sec, func() { cancel(&url.Error{Err: &polite.DisallowedError{}}) })
+				c := w.crawler(opts)
+				if err := c.get(ctx, "/"); !errors.Is(err, context.Canceled) || errors.Is(err, polite.ErrDisallowed) || c.Stats().Disallowed != 0 {
+					w.Errorf("%+v: got %v", opts, err)
+				}
+			})
+		}
+	}
+}
+
+func TestResponseKeepsTheCallersContextThroughABaseThatClones(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = reply(200, "text")
+		cloning := baseFunc(func(req *http.Request) (*http.Response, error) { return w.base.RoundTrip(req.Clone(req.Context())) })
+		ctx, cancel := context.WithCancel(w.Context())
+		resp, err := w.crawlerOn(cloning, polite.Options{Timeout: sec}).Do(request(ctx, "/"))
+		if err != nil {
+			w.Fatal(err)
+		}
+		_ = resp.Body.Close()
+		before := resp.Request.Context().Err()
+		if cancel(); before != nil || resp.Request.Context().Err() == nil {
+			w.Errorf("after the body it was %v, and after the cancel %v", before, resp.Request.Context().Err())
 		}
 	})
 }

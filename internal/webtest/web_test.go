@@ -245,6 +245,15 @@ func after(d time.Duration, h http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
+// drip answers at once, and takes d over the body.
+func drip(d time.Duration) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(d)
+		_, _ = io.WriteString(w, "done")
+	}
+}
+
 // sequence repeats its last handler.
 func sequence(handlers ...http.HandlerFunc) http.HandlerFunc {
 	var calls atomic.Int32

@@ -1,0 +1,86 @@
+package polite
+
+import (
+	"errors"
+	"time"
+)
+
+// check finds the rules for v, and refuses it if they forbid it.
+func (t *Transport) check(v *visit) error {
+	if err := t.findRules(v); err != nil {
+		return err
+	}
+	return v.verdict(v.rules)
+}
+
+// findRules sets v.rules to rules that have a policy.
+func (t *Transport) findRules(v *visit) error {
+	if err := v.cancelled(); err != nil {
+		return err
+	}
+	if v.rules = t.robots.newest(v); !v.rules.isFresh(v.now) {
+		if err := t.renewRules(v); err != nil {
+			return err
+		}
+	}
+	if v.rules.policy == nil {
+		return unreachable(v.url(), v.rules.Failure)
+	}
+	return nil
+}
+
+// renewRules replaces v.rules, which are missing or stale, unless the old copy must do for now.
+func (t *Transport) renewRules(v *visit) error {
+	if settings := t.settings.lookup(v.source); settings.Robots != nil {
+		v.rules = t.suppliedRules(v.source.clone(), settings.Robots)
+		t.robots.put(v.rules)
+		return nil
+	}
+	t.robots.watch(v)
+	for {
+		if v.rules = t.robots.newest(v); v.rules.isFresh(v.now) {
+			return nil
+		}
+		hasCopy := v.rules != nil && v.rules.HasCopy(v.now)
+		if until := t.hosts.Paused(v.queue); until.After(v.now) {
+			if hasCopy {
+				return nil // The request is checked again when its turn comes.
+			}
+			if err := t.sitOutPause(v, until); err != nil {
+				return err
+			}
+			continue
+		}
+		own := t.newRefresh(v)
+		r := t.robots.joinRefresh(v, own)
+		if r == nil {
+			continue
+		} else if r == own {
+			go r.run(v.rules)
+		}
+		if hasCopy && v.rules.Failure != nil {
+			return nil // The site is down, so nobody waits for the next try.
+		}
+		if err := v.block(r.done, time.Time{}); err != nil {
+			return err
+		}
+		if r == own {
+			v.reports = append(v.reports, r.reported)
+		}
+		switch {
+		case r.err == nil:
+			v.rules = r.rules
+			return nil
+		case !errors.Is(r.err, errHostPaused):
+			return throttled(v.url(), storeRefusal(r.err, v.now))
+		}
+	}
+}
+
+// sitOutPause waits for the end of a pause outside the queue, which only requests with rules may join.
+func (t *Transport) sitOutPause(v *visit, until time.Time) error {
+	if refusal := v.patience().Judge(t.hosts.PauseForecast(v.queue, v.now), v.now); refusal != nil {
+		return throttled(v.url(), refusal)
+	}
+	return v.block(nil, until)
+}
