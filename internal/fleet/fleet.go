@@ -4,8 +4,8 @@ package fleet
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -17,8 +17,6 @@ const (
 	StoreRetry = time.Second
 	// LeaseLength is how long a dead worker can hold the others up.
 	LeaseLength = 5 * time.Second
-
-	callTimeout = 2 * time.Second
 )
 
 // These start the keys in a Store.
@@ -32,11 +30,15 @@ const (
 // works alone: its leases are always granted, and it shares nothing.
 type Fleet struct {
 	store  Store
-	logger *slog.Logger // may be nil
+	calls  *calls
+	pauses *pauses
 }
 
 // New returns a Fleet on store. It logs the store's failures unless logger is nil.
-func New(store Store, logger *slog.Logger) *Fleet { return &Fleet{store: store, logger: logger} }
+func New(store Store, logger *slog.Logger) *Fleet {
+	calls := newCalls(logger)
+	return &Fleet{store, calls, &pauses{store: store, calls: calls, untold: map[string]time.Time{}}}
+}
 
 // Turn returns a lease, not yet asked for, on the next turn of a queue.
 func (f *Fleet) Turn(queue string) *Lease {
@@ -46,10 +48,10 @@ func (f *Fleet) Turn(queue string) *Lease {
 	return newLease(f, turnPrefix+queue)
 }
 
-// Pause tells the other workers of a pause. If that fails, they get a 429 of their own.
+// Pause tells the other workers of a pause. If that fails, it goes on trying in the background.
 func (f *Fleet) Pause(queue string, length time.Duration) {
 	if f != nil {
-		_ = f.call(func(ctx context.Context) error { return f.store.Pause(ctx, turnPrefix+queue, length) })
+		f.pauses.tell(turnPrefix+queue, time.Now().Add(length))
 	}
 }
 
@@ -58,7 +60,11 @@ func (f *Fleet) Paused(queue string) (time.Duration, error) {
 	if f == nil {
 		return 0, nil
 	}
-	state, err := f.Turn(queue).Ask(Claim{}) // A claim without a lease holds nothing.
+	var state LockState
+	err := f.calls.run(urgent, func(ctx context.Context) (err error) {
+		state, err = f.store.Lock(ctx, turnPrefix+queue, Claim{ID: rand.Text()}) // A claim without a lease holds nothing.
+		return err
+	})
 	return state.Paused, err
 }
 
@@ -85,7 +91,7 @@ func (f *Fleet) Record(file File) (rec robots.Record, err error) {
 	}()
 	for patience := file.Patience; ; {
 		// This also runs right after a grant, since another worker may just have stored the file.
-		rec, err := f.load(file)
+		rec, err := f.load(file, lease.urgency())
 		if err != nil || time.Now().Before(rec.Expires(file.TTL)) {
 			return rec, err
 		}
@@ -111,37 +117,22 @@ func (f *Fleet) Record(file File) (rec robots.Record, err error) {
 	}
 }
 
-func (f *Fleet) load(file File) (rec robots.Record, err error) {
-	err = f.call(func(ctx context.Context) error {
-		value, age, err := f.store.Get(ctx, robotsPrefix+file.Name)
-		if err == nil {
-			rec = robots.Decode(value, time.Now().Add(-max(age, 0)), file.MaxBytes)
-		}
+func (f *Fleet) load(file File, u urgency) (robots.Record, error) {
+	var value []byte
+	var stored time.Time
+	err := f.calls.run(u, func(ctx context.Context) error {
+		found, age, err := f.store.Get(ctx, robotsPrefix+file.Name)
+		value, stored = found, time.Now().Add(-max(age, 0))
 		return err
 	})
-	return rec, err
+	if err != nil {
+		return robots.Record{}, err
+	}
+	return robots.Decode(value, stored, file.MaxBytes), nil
 }
 
 // save ignores a failure, after which other workers only fetch the file again.
 func (f *Fleet) save(file File, rec robots.Record) {
 	value, lifetime := robots.Encode(rec, time.Now())
-	_ = f.call(func(ctx context.Context) error { return f.store.Set(ctx, robotsPrefix+file.Name, value, lifetime) })
-}
-
-// call runs one call to the Store within callTimeout.
-func (f *Fleet) call(run func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("the store panicked: %v", p)
-		}
-		if errors.Is(err, context.DeadlineExceeded) { // It must not pass for the request's own deadline.
-			err = fmt.Errorf("no answer within %v: %s", callTimeout, err.Error())
-		}
-		if err != nil && f.logger != nil {
-			f.logger.Warn("polite: store failed", "error", err.Error())
-		}
-	}()
-	return run(ctx)
+	_ = f.calls.run(urgent, func(ctx context.Context) error { return f.store.Set(ctx, robotsPrefix+file.Name, value, lifetime) })
 }

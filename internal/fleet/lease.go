@@ -36,7 +36,7 @@ func (l *Lease) Ask(claim Claim) (state LockState, err error) {
 	}
 	claim.ID = l.id
 	var asked time.Time
-	err = l.fleet.call(func(ctx context.Context) (err error) {
+	err = l.fleet.calls.run(l.urgency(), func(ctx context.Context) (err error) {
 		asked = time.Now()
 		state, err = l.fleet.store.Lock(ctx, l.key, claim)
 		return err
@@ -54,6 +54,13 @@ func (l *Lease) Ask(claim Claim) (state LockState, err error) {
 		l.renewal = time.AfterFunc(LeaseLength/3, func() { _, _ = l.Ask(claim) })
 	}
 	return state, err
+}
+
+func (l *Lease) urgency() urgency {
+	if l.IsGranted() {
+		return urgent
+	}
+	return normal
 }
 
 // IsGranted reports whether the Store has said yes.
@@ -78,7 +85,7 @@ func (l *Lease) unlock(gap time.Duration) {
 		l.renewal.Stop()
 	}
 	if l.needsUnlock { // If this fails, the lease runs out by itself.
-		_ = l.fleet.call(func(ctx context.Context) error { return l.fleet.store.Unlock(ctx, l.key, l.id, gap) })
+		_ = l.fleet.calls.run(urgent, func(ctx context.Context) error { return l.fleet.store.Unlock(ctx, l.key, l.id, gap) })
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/polite/polite/internal/printable"
@@ -31,6 +32,9 @@ type storedRecord struct {
 	Retry         int64  `json:"retry_ms,omitempty"`
 }
 
+// A gzip.Writer takes about a megabyte, and a fleet that starts stores thousands of files.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // Encode returns rec as a value for a Store, and how long the Store should keep it.
 func Encode(rec Record, now time.Time) (value []byte, lifetime time.Duration) {
 	if rec.HasCopy(now) {
@@ -55,7 +59,9 @@ func Encode(rec Record, now time.Time) (value []byte, lifetime time.Duration) {
 		}
 	}
 	buf := bytes.NewBufferString(recordMagic)
-	z := gzip.NewWriter(buf)
+	z := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(z)
+	z.Reset(buf)
 	_ = json.NewEncoder(z).Encode(s) // writes to memory can't fail
 	_, _ = z.Write(rec.Body)
 	_ = z.Close()

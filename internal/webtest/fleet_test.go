@@ -3,6 +3,7 @@ package webtest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type memoryStore struct {
 	calls   int
 	frozen  bool
 	latency time.Duration
+
+	connections chan struct{} // if not nil, it limits the calls that are served at once
 }
 
 type storedValue struct {
@@ -51,6 +54,14 @@ func (s *memoryStore) freeze() {
 }
 
 func (s *memoryStore) call(ctx context.Context, key string, f func(l *pacedLock, now time.Time)) error {
+	if s.connections != nil {
+		select {
+		case s.connections <- struct{}{}:
+			defer func() { <-s.connections }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	time.Sleep(s.latency)
 	s.mu.Lock()
 	if s.calls++; s.frozen {
@@ -322,5 +333,37 @@ func TestHangingUnlockIsNotThePagesTime(t *testing.T) {
 		time.AfterFunc(50*ms, store.freeze)
 		w.crawler(polite.Options{Store: store, MinDelay: sec, Timeout: sec}).want("/", nil)
 		w.wantNow(2100 * ms)
+	})
+}
+
+func TestManyNewHostsAtOnce(t *testing.T) {
+	for _, frozen := range []bool{false, true} {
+		inFakeTime(t, func(w *web) {
+			store := newMemoryStore()
+			store.latency, store.connections, store.frozen = 20*ms, make(chan struct{}, 4), frozen
+			c := w.crawlerOn(w.amongOthers("User-agent: *\nCrawl-delay: 1"), polite.Options{Store: store, RobotsTimeout: sec})
+			for i := range 1000 {
+				c.background.Go(func() {
+					if err := c.get(w.Context(), fmt.Sprintf("http://host%d.test/", i)); frozen != (err != nil) || frozen && w.now() > 2100*ms {
+						w.Errorf("frozen is %v: got %v after %v", frozen, err, w.now())
+					}
+				})
+			}
+			c.finish()
+		})
+	}
+}
+
+func TestPauseReachesTheFleetAfterAnOutage(t *testing.T) {
+	inFleet(t, forAll(""), func(w *web, store *memoryStore, a, b *crawler) {
+		w.page = func(rw http.ResponseWriter, r *http.Request) {
+			store.freeze()
+			status(429, "Retry-After: 100")(rw, r)
+		}
+		a.want("/", nil)
+		w.sleepUntil(31 * sec)
+		store.restart()
+		w.sleepUntil(35 * sec)
+		w.wantThrottled(b.get(polite.NoWait(w.Context()), "/"), polite.ReasonPause, 100*sec)
 	})
 }
