@@ -145,7 +145,7 @@ func (h *host) deferTo(w *Waiter, d Delay, now time.Time) {
 		if d.Shut > h.config.MaxPause {
 			w.refusal = w.Judge(Forecast{now.Add(d.Shut), ReasonDelay, true}, now)
 		}
-		h.rejudge(now)
+		h.rejudge(now.Add(d.Shut), now)
 	}
 }
 
@@ -309,31 +309,49 @@ func (h *host) replaceRules(fresh *Rules) {
 			w.Rules = fresh
 		}
 	}
-	h.rejudge(time.Now())
+	h.rejudgeAll(time.Now())
 }
 
 func (h *host) pause(length time.Duration, now time.Time) {
 	if until := now.Add(length); length > 0 && until.After(h.pauses.until) {
 		h.pauses.until = until
-		h.rejudge(now)
+		h.rejudge(until, now)
 	}
 }
 
-// rejudge refuses the waiters that a new pause or a slower pace has made hopeless.
-func (h *host) rejudge(now time.Time) {
-	ahead := 0.0
-	for w := range h.queue.all() {
-		f := h.forecast(w.Rules, w != h.queue.head(), ahead, now)
-		if f.Reason != "" && w.refusal == nil {
-			w.refusal = w.Judge(f, now)
-		}
-		if w.refusal != nil {
-			h.queue.refuse(w, w.refusal)
-			continue
-		}
-		w.gap = float64(h.gaps.length(w.Rules, f.At))
-		ahead += w.gap
+// rejudge refuses the waiters that can't wait for a host that has just closed until the given time.
+// A host may answer thousands of queued requests with a 429 each, so that must not cost a scan each.
+func (h *host) rejudge(closedUntil, now time.Time) {
+	if h.queue.isWorthAScan() || closedUntil.Sub(now) > h.config.MaxPause {
+		h.rejudgeAll(now)
+		return
 	}
-	h.queue.backlog = ahead
+	for w, ahead := h.queue.tightest(); w != nil; w, ahead = h.queue.tightest() {
+		if _, refused := h.judge(w, ahead, now); !refused {
+			break
+		}
+	}
 	h.queue.wakeHead()
+}
+
+func (h *host) rejudgeAll(now time.Time) {
+	h.queue.scan(func(w *Waiter, ahead float64) time.Duration {
+		if at, refused := h.judge(w, ahead, now); !refused {
+			return h.gaps.length(w.Rules, at)
+		}
+		return 0
+	})
+	h.queue.wakeHead()
+}
+
+// judge puts w out of the queue if it can't wait for its turn, and else returns when that may come.
+func (h *host) judge(w *Waiter, ahead float64, now time.Time) (at time.Time, refused bool) {
+	f := h.forecast(w.Rules, w != h.queue.head(), ahead, now)
+	if f.Reason != "" && w.refusal == nil {
+		w.refusal = w.Judge(f, now)
+	}
+	if w.refusal != nil {
+		h.queue.refuse(w, w.refusal)
+	}
+	return f.At, w.refusal != nil
 }

@@ -4,12 +4,23 @@ import (
 	"container/list"
 	"iter"
 	"time"
+
+	"github.com/polite/polite/internal/ranked"
 )
 
 // A queue is one host's waiting requests, in order of arrival. The host's lock guards it.
+//
+// Each waiter has a position: the gaps of those before it, added up. With that,
+// a pause finds the waiters that will miss their deadlines without looking at the
+// rest. Sums of gaps are floats, since a Duration could overflow.
 type queue struct {
-	waiters list.List // of *Waiter
-	backlog float64   // their gaps added up; a Duration could overflow
+	waiters list.List             // of *Waiter
+	bySlack ranked.Queue[*Waiter] // those with a deadline, the tightest first
+	backlog float64               // the gaps of all
+
+	// These say how much has happened since the positions were last exact.
+	holes   float64 // the gaps of waiters that have left from the middle
+	changes int
 }
 
 func (q *queue) len() int { return q.waiters.Len() }
@@ -35,21 +46,40 @@ func (q *queue) all() iter.Seq[*Waiter] {
 }
 
 func (q *queue) pushBack(w *Waiter, gap time.Duration) {
+	if back := q.waiters.Back(); back != nil {
+		last := back.Value.(*Waiter)
+		w.position = last.position + last.gap
+	}
 	w.element, w.gap = q.waiters.PushBack(w), float64(gap)
 	q.backlog += w.gap
+	q.changes++
+	if !w.Deadline.IsZero() {
+		q.bySlack.Add(w)
+	}
 }
 
-func (q *queue) pushFront(w *Waiter) { w.element = q.waiters.PushFront(w) }
+// pushFront leaves w out of bySlack, since the head judges its own deadline.
+func (q *queue) pushFront(w *Waiter) {
+	if head := q.head(); head != nil {
+		w.position = head.position
+	}
+	w.element = q.waiters.PushFront(w)
+}
 
 func (q *queue) remove(w *Waiter) {
 	if w.element == nil {
 		return
 	}
 	wasHead := q.head() == w
+	if w.element.Prev() != nil && w.element.Next() != nil {
+		q.holes += w.gap
+	}
+	q.changes++
+	q.bySlack.Remove(w)
 	q.waiters.Remove(w.element)
 	w.element, q.backlog = nil, q.backlog-w.gap
 	if q.len() == 0 {
-		q.backlog = 0 // Rounding errors must not pile up.
+		q.backlog, q.holes = 0, 0 // Rounding errors must not pile up.
 	} else if wasHead {
 		q.wakeHead()
 	}
@@ -66,4 +96,31 @@ func (q *queue) wakeHead() {
 	if head := q.head(); head != nil {
 		head.signal()
 	}
+}
+
+// isWorthAScan reports whether so much has happened that looking at every
+// waiter costs only a few steps for each change. It counts as a change itself.
+func (q *queue) isWorthAScan() bool {
+	q.changes++
+	return 16*q.changes >= q.len()
+}
+
+// tightest returns the waiter with the least time to spare, or nil, and a sum of gaps that are surely ahead of it.
+func (q *queue) tightest() (w *Waiter, ahead float64) {
+	if q.bySlack.Len() == 0 {
+		return nil, 0
+	}
+	w = q.bySlack.First()
+	return w, max(w.position-q.head().position-q.holes, 0)
+}
+
+// scan makes the positions exact. It asks gapOf for each waiter's gap, and that may remove the waiter instead.
+func (q *queue) scan(gapOf func(w *Waiter, ahead float64) time.Duration) {
+	ahead := 0.0
+	for w := range q.all() {
+		w.position, w.gap = ahead, float64(gapOf(w, ahead))
+		ahead += w.gap
+	}
+	q.backlog, q.holes, q.changes = ahead, 0, 0
+	q.bySlack.Resort()
 }

@@ -3,6 +3,8 @@ package pace
 import (
 	"container/list"
 	"time"
+
+	"github.com/polite/polite/internal/ranked"
 )
 
 // A Request is what a queue needs to know about a request.
@@ -16,13 +18,20 @@ type Request struct {
 // and the host's lock guards its fields.
 type Waiter struct {
 	Request
-	host    *host
-	wake    chan struct{}
-	element *list.Element // nil once it has left
-	gap     float64       // its share of the queue's backlog
-	refusal *Refusal      // set when it is put out of the queue
+	ranked.Slot
+	host     *host
+	wake     chan struct{}
+	element  *list.Element // nil once it has left
+	gap      float64       // its share of the queue's backlog
+	position float64       // the gaps before it; see queue
+	refusal  *Refusal      // set when it is put out of the queue
 
 	askAt time.Time // when the Store last said to ask again
+}
+
+// Before implements [ranked.Item]: the waiter with less time to spare is first.
+func (w *Waiter) Before(other *Waiter) bool {
+	return float64(w.Deadline.Sub(other.Deadline)) < w.position-other.position
 }
 
 // An Answer is what [Waiter.Poll] found. If all its fields are zero, the host is open to the waiter.
