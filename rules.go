@@ -39,7 +39,7 @@ func (t *Transport) newRules(s source, rec robots.Record, old *rules) *rules {
 	r.Body = nil
 	implied, _ := match.ForStatus(rec.Status)
 	switch {
-	case !rec.HasCopy(time.Now()):
+	case rec.Failure != nil && !rec.HasCopy(time.Now()):
 		r.Copy = robots.Copy{}
 		if t.opts.AllowUnreachable {
 			r.policy = &match.Policy{}

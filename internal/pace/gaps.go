@@ -17,11 +17,14 @@ type gaps struct {
 	limiter *rate.Limiter // nil until a gap has to be kept
 	held    bool          // a request has its turn, and its gap has not started
 
-	lastSend  time.Time
-	lastID    uint64        // of the last send's rules
-	owed      time.Duration // the gap that those rules asked for, which binds other origins too
-	interval  time.Duration // the whole gap after the last send, with our own floors
-	restUntil time.Time     // no gap from the last send can end later
+	lastSend time.Time
+	lastID   uint64        // of the last send's rules
+	owed     time.Duration // the gap that those rules asked for, which binds other origins too
+	interval time.Duration // the whole gap after the last send, with our own floors
+	rest     time.Duration // no origin that we know of can ask for a longer one
+
+	slowest   time.Duration // the longest gap of any origin in this queue
+	slowestID uint64
 
 	latency       time.Duration
 	latencyFactor float64
@@ -81,12 +84,7 @@ func (g *gaps) refilled(gap time.Duration, now time.Time) time.Time {
 // start starts a gap at the given moment.
 func (g *gaps) start(r *Rules, at time.Time) {
 	g.lastSend, g.lastID = later(g.lastSend, at), r.id
-	if !r.paced {
-		g.limiter, g.owed, g.interval = nil, 0, 0
-		return
-	}
-	g.measure(r)
-	if g.limiter != nil {
+	if g.measure(r); g.limiter != nil {
 		// This empties the limiter whatever it holds. Allow could fail, and Reserve could run into debt.
 		g.limiter.SetBurstAt(g.lastSend, 0)
 		g.limiter.SetBurstAt(g.lastSend, 1)
@@ -94,11 +92,42 @@ func (g *gaps) start(r *Rules, at time.Time) {
 }
 
 // measure notes how long the gap after the last send is, whose rules are r.
+//
+// An origin that we never visit again can't correct a huge delay, so its
+// neighbours in the queue owe it a day at most.
 func (g *gaps) measure(r *Rules) {
-	// An origin that we never visit again can't correct a huge delay, so its neighbours owe it a day at most.
-	g.owed, g.interval = min(r.interval(g.lastSend), day), g.length(r, g.lastSend)
-	g.restUntil = g.lastSend.Add(max(g.interval, r.slowest))
+	if g.meet(r); r.paced {
+		g.owed, g.interval = min(r.interval(g.lastSend), day), g.length(r, g.lastSend)
+	} else {
+		g.limiter, g.owed, g.interval = nil, 0, 0
+	}
+	g.rest = max(g.interval, min(g.slowest, day))
 }
+
+func (g *gaps) meet(r *Rules) {
+	if gap := max(r.slowest, r.floor); gap > g.slowest || r.id == g.slowestID {
+		g.slowest, g.slowestID = gap, r.id
+	}
+}
+
+// revise takes in a new version of one origin's rules.
+func (g *gaps) revise(r *Rules) {
+	if r.id == g.lastID {
+		g.measure(r)
+	} else {
+		g.meet(r)
+		g.rest = max(g.interval, min(g.slowest, day))
+	}
+}
+
+// owe starts a gap that an origin asked of another worker.
+func (g *gaps) owe(gap time.Duration, now time.Time) {
+	g.limiter, g.lastSend, g.lastID = nil, later(g.lastSend, now), 0
+	g.owed, g.interval, g.rest = gap, gap, max(g.rest, gap)
+}
+
+// isResting reports whether a gap may still be running, so that the last send must not be forgotten.
+func (g *gaps) isResting(now time.Time) bool { return now.Sub(g.lastSend) < g.rest }
 
 // learnLatency rises at once to a slower response, and falls halfway to a faster one.
 func (g *gaps) learnLatency(r *Rules, took time.Duration, answered bool) {

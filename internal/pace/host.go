@@ -2,7 +2,6 @@ package pace
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -15,7 +14,7 @@ const Stripes = 32
 // A host is one queue and its pace. Only its methods take its lock.
 type host struct {
 	*Hosts
-	stripe uint8
+	hash uint64 // of its key
 
 	mu       sync.Mutex // guards the fields below, and this host's waiters and turns
 	evicted  bool
@@ -25,15 +24,17 @@ type host struct {
 	pauses   pauses
 }
 
-func newHost(hs *Hosts) *host {
-	return &host{Hosts: hs, stripe: rand.N[uint8](Stripes), gaps: gaps{latencyFactor: hs.config.LatencyFactor}}
+func newHost(hs *Hosts, hash uint64) *host {
+	return &host{Hosts: hs, hash: hash, gaps: gaps{lastSend: hs.departed.lastSend(hash), latencyFactor: hs.config.LatencyFactor}}
 }
 
 // Evict implements [lru.Value].
 func (h *host) Evict(now time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.evicted = !h.isBusy(now)
+	if h.evicted = !h.isBusy(now); h.evicted {
+		h.departed.add(h.hash, h.gaps.lastSend)
+	}
 	return h.evicted
 }
 
@@ -136,17 +137,14 @@ func (h *host) gapOf(w *Waiter, now time.Time) time.Duration {
 func (h *host) deferTo(w *Waiter, d Delay, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if d.Shut > 0 && w.Rules.paced {
+	w.askAt = now.Add(max(d.Retry, time.Millisecond))
+	if d.Shut > d.Gap { // It is longer than ours, so it is another origin's.
+		h.gaps.owe(d.Shut, now)
+		h.rejudge(now.Add(d.Shut), now)
+	} else if d.Shut > 0 {
 		h.gaps.start(w.Rules, now.Add(min(d.Shut, d.Retry)-d.Gap))
 	}
 	h.pause(d.Paused, now)
-	w.askAt = now.Add(max(d.Retry, time.Millisecond))
-	if !w.Rules.paced { // The gap is another origin's, which only the Store knows of.
-		if d.Shut > h.config.MaxPause {
-			w.refusal = w.Judge(Forecast{now.Add(d.Shut), ReasonDelay, true}, now)
-		}
-		h.rejudge(now.Add(d.Shut), now)
-	}
 }
 
 func (h *host) refuseAll(refusal *Refusal) {
@@ -236,7 +234,7 @@ func (h *host) stats(now time.Time) (s Stats, busy bool) {
 // The methods below are called with the lock held.
 
 func (h *host) isBusy(now time.Time) bool {
-	return h.queue.len() > 0 || h.inFlight > 0 || now.Before(h.pauses.until) || now.Before(h.gaps.restUntil)
+	return h.queue.len() > 0 || h.inFlight > 0 || now.Before(h.pauses.until) || h.gaps.isResting(now)
 }
 
 // isBlocked reports whether the next turn depends on a request that is out, not on time.
@@ -304,6 +302,7 @@ func (h *host) letGo(t *Turn) {
 }
 
 func (h *host) replaceRules(fresh *Rules) {
+	h.gaps.revise(fresh)
 	for w := range h.queue.all() {
 		if w.Rules.id == fresh.id {
 			w.Rules = fresh

@@ -7,6 +7,7 @@
 package pace
 
 import (
+	"hash/maphash"
 	"iter"
 	"reflect"
 	"strings"
@@ -34,13 +35,15 @@ type Config struct {
 
 // Hosts is the pace of every host, by the key of its queue. It is safe for concurrent use.
 type Hosts struct {
-	config Config
-	table  *lru.Table[*host]
+	config   Config
+	table    *lru.Table[*host]
+	seed     maphash.Seed
+	departed departed
 }
 
 // NewHosts returns Hosts that forget idle hosts when the budget is spent.
 func NewHosts(config Config, budget *lru.Budget) *Hosts {
-	return &Hosts{config: config, table: lru.NewTable[*host](budget)}
+	return &Hosts{config: config, table: lru.NewTable[*host](budget), seed: maphash.MakeSeed()}
 }
 
 var hostBytes = int(reflect.TypeFor[host]().Size() + reflect.TypeFor[rate.Limiter]().Size())
@@ -53,7 +56,7 @@ func (hs *Hosts) get(key string) *host {
 	}
 	return hs.table.Update(strings.Clone(key), func(h *host) (*host, int) {
 		if h == nil {
-			h = newHost(hs)
+			h = newHost(hs, maphash.String(hs.seed, key))
 		}
 		return h, hostBytes
 	})

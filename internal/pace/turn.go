@@ -17,7 +17,7 @@ type Turn struct {
 func (t *Turn) IsHolding() bool { return t.holding }
 
 // Stripe returns a small number that differs from host to host, for counters that cores don't fight over.
-func (t *Turn) Stripe() uint8 { return t.host.stripe }
+func (t *Turn) Stripe() uint64 { return t.host.hash % Stripes }
 
 // Wrote says that the request's headers have just been written. It returns the
 // gap that starts now, unless gaps count from the response.

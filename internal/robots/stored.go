@@ -97,6 +97,9 @@ func Decode(value []byte, stored time.Time, maxBytes int64) Record {
 			validators: validators{s.ETag, s.LastModified, s.Location},
 		}
 	}
+	if !rec.HasCopy(time.Now()) { // A Store may keep a value a little too long.
+		rec.Copy = Copy{}
+	}
 	if s.Failures > 0 {
 		rec.Failure = &Failure{Status: s.FailureStatus, count: s.Failures, RetryAt: stored.Add(milliseconds(s.Retry))}
 		if s.FailureCause != "" {

@@ -4,135 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/polite/polite"
 )
-
-// A memoryStore is written from the documentation of Store alone, and runs in fake time.
-type memoryStore struct {
-	mu      sync.Mutex
-	values  map[string]storedValue
-	locks   map[string]*pacedLock
-	calls   int
-	frozen  bool
-	latency time.Duration
-
-	connections chan struct{} // if not nil, it limits the calls that are served at once
-}
-
-type storedValue struct {
-	data         []byte
-	set, expires time.Time
-}
-
-type pacedLock struct {
-	holder                      string
-	leaseEnd, sent, pausedUntil time.Time
-	gap                         time.Duration
-	line                        []string
-}
-
-func newMemoryStore() *memoryStore { s := &memoryStore{}; s.restart(); return s }
-
-func (s *memoryStore) restart() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.values, s.locks, s.frozen = map[string]storedValue{}, map[string]*pacedLock{}, false
-}
-
-func (s *memoryStore) freeze() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.frozen = true
-}
-
-func (s *memoryStore) call(ctx context.Context, key string, f func(l *pacedLock, now time.Time)) error {
-	if s.connections != nil {
-		select {
-		case s.connections <- struct{}{}:
-			defer func() { <-s.connections }()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	time.Sleep(s.latency)
-	s.mu.Lock()
-	if s.calls++; s.frozen {
-		s.mu.Unlock()
-		<-ctx.Done()
-		return ctx.Err()
-	}
-	defer s.mu.Unlock()
-	if s.locks[key] == nil {
-		s.locks[key] = &pacedLock{}
-	}
-	l := s.locks[key]
-	if l.holder != "" && !time.Now().Before(l.leaseEnd) {
-		l.holder, l.sent = "", l.leaseEnd
-	}
-	f(l, time.Now())
-	return nil
-}
-
-func (s *memoryStore) Get(ctx context.Context, key string) (data []byte, age time.Duration, err error) {
-	err = s.call(ctx, key, func(_ *pacedLock, now time.Time) {
-		if v := s.values[key]; now.Before(v.expires) {
-			data, age = v.data, now.Sub(v.set)
-		}
-	})
-	return data, age, err
-}
-
-func (s *memoryStore) Set(ctx context.Context, key string, data []byte, lifetime time.Duration) error {
-	return s.call(ctx, key, func(_ *pacedLock, now time.Time) { s.values[key] = storedValue{data, now, now.Add(lifetime)} })
-}
-
-func (s *memoryStore) Lock(ctx context.Context, key string, c polite.Claim) (state polite.LockState, err error) {
-	err = s.call(ctx, key, func(l *pacedLock, now time.Time) {
-		state.Shut, state.Paused = max(l.sent.Add(max(l.gap, c.Gap)).Sub(now), 0), max(l.pausedUntil.Sub(now), 0)
-		isFirst := len(l.line) == 0 || l.line[0] == c.ID
-		if state.Granted = l.holder == c.ID || l.holder == "" && isFirst && state.Shut+state.Paused == 0; !state.Granted {
-			if state.Retry = max(state.Shut, state.Paused, 10*ms); c.Queue && !slices.Contains(l.line, c.ID) {
-				l.line = append(l.line, c.ID)
-			}
-			return
-		}
-		if l.leave(c.ID); c.Lease > 0 {
-			l.holder, l.leaseEnd, l.gap = c.ID, now.Add(c.Lease), c.Gap
-		}
-	})
-	return state, err
-}
-
-func (l *pacedLock) leave(id string) {
-	l.line = slices.DeleteFunc(l.line, func(other string) bool { return other == id })
-}
-
-func (s *memoryStore) Unlock(ctx context.Context, key, id string, gap time.Duration) error {
-	return s.call(ctx, key, func(l *pacedLock, now time.Time) {
-		if l.leave(id); l.holder == id {
-			l.holder = ""
-		}
-		if gap > 0 {
-			l.sent, l.gap = now, gap
-		}
-	})
-}
-
-func (s *memoryStore) Pause(ctx context.Context, key string, length time.Duration) error {
-	return s.call(ctx, key, func(l *pacedLock, now time.Time) {
-		if now.Add(length).After(l.pausedUntil) {
-			l.pausedUntil = now.Add(length)
-		}
-	})
-}
 
 // inFleet runs f with two workers that share a store.
 func inFleet(t *testing.T, robots http.HandlerFunc, f func(w *web, store *memoryStore, a, b *crawler)) {
@@ -365,5 +245,70 @@ func TestPauseReachesTheFleetAfterAnOutage(t *testing.T) {
 		store.restart()
 		w.sleepUntil(35 * sec)
 		w.wantThrottled(b.get(polite.NoWait(w.Context()), "/"), polite.ReasonPause, 100*sec)
+	})
+}
+
+func TestAnotherOriginsGapInTheFleetUnderMinDelay(t *testing.T) {
+	inFleet(t, sequence(forAll("Crawl-delay: 3000"), forAll("")), func(w *web, store *memoryStore, a, _ *crawler) {
+		a.want("https://a.test/", nil)
+		b := w.crawler(polite.Options{Store: store, MinDelay: sec})
+		for range 2 {
+			w.wantThrottled(b.get(w.Context(), "/"), polite.ReasonDelay, 3000*sec)
+		}
+	})
+}
+
+func TestRecordPastItsLifetimeIsFetchedAgain(t *testing.T) {
+	inFleet(t, forAll("Disallow: /"), func(w *web, store *memoryStore, a, _ *crawler) {
+		a.want("/", polite.ErrDisallowed)
+		v := store.values["robots:http://a.test"]
+		v.expires = v.expires.Add(time.Minute)
+		store.values["robots:http://a.test"] = v
+		time.Sleep(30*day + sec)
+		w.crawler(polite.Options{Store: store, CacheTTL: -1}).want("/", polite.ErrDisallowed)
+		w.wantFetchesAt(0, (30*day + sec).Seconds())
+	})
+}
+
+// The rate is out of force by our clock, but another worker's may be in its window already.
+func TestLeaseOfARequestWithoutAGapLastsUntilTheWrite(t *testing.T) {
+	inFleet(t, forAll("Request-rate: 1/30 0001-0100"), func(w *web, _ *memoryStore, a, b *crawler) {
+		w.dialsTake(0, 10*sec, 0)
+		w.sleepUntil(55 * sec)
+		a.queue(1)
+		w.sleepUntil(61 * sec)
+		b.want("/", nil)
+		w.wantPagesAt(65, 95)
+	})
+}
+
+func TestOneNameAtTwoAddressesHasTwoRecords(t *testing.T) {
+	inFleet(t, sequence(forAll(""), forAll("Disallow: /")), func(w *web, _ *memoryStore, a, b *crawler) {
+		a.want("/", nil)
+		req := request(w.Context(), "http://staging.test/")
+		req.Host = "a.test"
+		if err := do(b.Client, req); !errors.Is(err, polite.ErrDisallowed) {
+			w.Errorf("got %v", err)
+		}
+	})
+}
+
+// A lostReplies store carries out each Lock of a turn, and then says that it failed.
+type lostReplies struct{ *memoryStore }
+
+func (s lostReplies) Lock(ctx context.Context, key string, c polite.Claim) (polite.LockState, error) {
+	state, err := s.memoryStore.Lock(ctx, key, c)
+	if strings.HasPrefix(key, "turn:") && c.Lease > 0 {
+		return polite.LockState{}, io.ErrUnexpectedEOF
+	}
+	return state, err
+}
+
+func TestLockWhoseReplyIsLostIsGivenBack(t *testing.T) {
+	inFleet(t, forAll("Crawl-delay: 10"), func(w *web, store *memoryStore, _, b *crawler) {
+		w.crawler(polite.Options{Store: lostReplies{store}}).wantIn(polite.NoWait(w.Context()), "/", polite.ErrThrottled)
+		synctest.Wait()
+		b.want("/", nil)
+		w.wantPagesAt(0)
 	})
 }

@@ -1,6 +1,7 @@
 package webtest
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"testing"
@@ -96,5 +97,36 @@ func TestClosedHoursAreRefused(t *testing.T) {
 		w.wantThrottled(c.get(w.Context(), "/"), polite.ReasonVisitTime, 23*time.Hour)
 		c.finish()
 		w.wantPagesAt(0, 40)
+	})
+}
+
+func TestHostIsIdleOnceAHugeDelayIsCorrected(t *testing.T) {
+	for _, correction := range []string{"", "Crawl-delay: 5"} {
+		inFakeTime(t, func(w *web) {
+			w.robots = sequence(forAll("Crawl-delay: 500000000"), forAll(correction))
+			c := w.crawler(polite.Options{UserAgent: "Ours"}).queue(1)
+			time.Sleep(day)
+			if err := c.Check(w.Context(), "http://a.test/"); err != nil || len(c.Stats().Hosts) > 0 {
+				w.Errorf("got %v and %+v", err, c.Stats().Hosts)
+			}
+		})
+	}
+}
+
+func TestNeighbourOwesAHugeDelayOneDay(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots = sequence(forAll("Crawl-delay: 500000000"), forAll(""))
+		c := w.crawler(polite.Options{}).queue(1)
+		w.wantThrottled(c.get(w.Context(), "https://a.test/"), polite.ReasonDelay, day)
+	})
+}
+
+func TestCancelledRequestSaysNothingOfLatency(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = sequence(after(time.Minute, status(200)), status(200))
+		c := w.crawler(polite.Options{LatencyFactor: 3})
+		c.wantIn(w.within(10*sec), "/", context.DeadlineExceeded)
+		c.want("/", nil)
+		w.wantPagesAt(0, 10)
 	})
 }
