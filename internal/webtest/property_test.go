@@ -1,11 +1,13 @@
 package webtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,70 +16,119 @@ import (
 	"github.com/polite/polite"
 )
 
-// A randomSite changes its robots.txt at every fetch, and judges what arrives by the last one that it served.
-type randomSite struct {
-	banned      string
-	delay       time.Duration
-	lastPage    time.Time
-	pausedUntil time.Time
-	pages       int
+// randomRules is one version of an origin's robots.txt.
+type randomRules struct {
+	banned string
+	delay  time.Duration
 }
 
-// TestRandomCrawls checks the promise at the server, through cancels, deadlines,
-// slow dials, dropped connections, pauses, refreshes and eviction.
+// A randomOrigin changes its robots.txt at every fetch.
+type randomOrigin struct {
+	current, previous randomRules
+	changed           time.Time
+}
+
+// inForce returns the versions that a page may have gone out under. One that
+// arrives in the very instant of a change may have left before it was read.
+func (o *randomOrigin) inForce() []randomRules {
+	if time.Now().Equal(o.changed) && o.previous.delay > 0 {
+		return []randomRules{o.current, o.previous}
+	}
+	return []randomRules{o.current}
+}
+
+// A randomQueue is what the origins of one domain share.
+type randomQueue struct {
+	lastPage    time.Time
+	lastOrigin  *randomOrigin
+	owed        time.Duration // the least that the last page's origin has asked for since
+	pausedUntil time.Time
+}
+
+// A randomWeb serves by the dice, and judges each page that arrives.
+type randomWeb struct {
+	*web
+	mu      sync.Mutex
+	dice    *rand.Rand
+	origins map[string]*randomOrigin
+	queues  map[string]*randomQueue
+}
+
+func (w *randomWeb) find(host string) (*randomOrigin, *randomQueue) {
+	_, domain, _ := strings.Cut(host, ".")
+	w.origins[host], w.queues[domain] = cmp.Or(w.origins[host], &randomOrigin{}), cmp.Or(w.queues[domain], &randomQueue{})
+	return w.origins[host], w.queues[domain]
+}
+
+func (w *randomWeb) serveRobots(rw http.ResponseWriter, r *http.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o, q := w.find(r.Host)
+	if !time.Now().Equal(o.changed) {
+		rules := randomRules{fmt.Sprint("/", w.dice.IntN(4)), time.Duration(1+w.dice.IntN(6)) * 500 * ms}
+		*o = randomOrigin{rules, o.current, time.Now()}
+	}
+	if q.lastOrigin == o {
+		q.owed = min(q.owed, o.current.delay)
+	}
+	forAll(fmt.Sprintf("Disallow: %s\nCrawl-delay: %g", o.current.banned, o.current.delay.Seconds()))(rw, r)
+}
+
+func (w *randomWeb) judge(r *http.Request) (answer http.HandlerFunc) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o, q := w.find(r.Host)
+	now := time.Now()
+	obeys := func(rules randomRules) bool { return r.URL.Path != rules.banned && now.Sub(q.lastPage) >= rules.delay }
+	if !slices.ContainsFunc(o.inForce(), obeys) || now.Sub(q.lastPage) < q.owed || now.Before(q.pausedUntil) {
+		w.Errorf("at %v, %s%s reached %+v in %+v", w.now(), r.Host, r.URL.Path, *o, *q)
+	}
+	q.lastPage, q.lastOrigin, q.owed = now, o, o.current.delay
+	for _, rules := range o.inForce() {
+		q.owed = min(q.owed, rules.delay)
+	}
+	switch w.dice.IntN(12) {
+	case 0, 1:
+		return hangUp // On a connection that was used before, net/http sends the request again.
+	case 2:
+		q.pausedUntil = now.Add(4 * sec)
+		return status(429, "Retry-After: 4")
+	}
+	return after(time.Duration(w.dice.IntN(3000))*ms, status(200))
+}
+
+func (w *randomWeb) rollDial() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Duration(w.dice.IntN(2500)) * ms
+}
+
+// TestRandomCrawls checks the promise at the server, with two origins in each queue, through
+// cancels, deadlines, slow dials, replays, pauses, rules that keep changing, and eviction.
 func TestRandomCrawls(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(200) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { inFakeTime(t, func(w *web) { randomCrawl(w, seed) }) })
 	}
 }
 
 func randomCrawl(w *web, seed uint64) {
-	var mu sync.Mutex // guards the server's dice and sites
-	dice, sites := rand.New(rand.NewPCG(seed, 1)), map[string]*randomSite{"h0.test": {}, "h1.test": {}, "h2.test": {}}
-	// Dials and refreshes both take time, and no client can recall a request that is between the two.
-	slowDials := seed%2 == 0
-	w.robots = func(rw http.ResponseWriter, r *http.Request) {
-		mu.Lock()
-		defer mu.Unlock()
-		s := sites[r.Host]
-		if s.delay == 0 || !slowDials {
-			s.banned, s.delay = fmt.Sprint("/", dice.IntN(4)), time.Duration(1+dice.IntN(6))*500*ms
-		}
-		forAll(fmt.Sprintf("Disallow: %s\nCrawl-delay: %g", s.banned, s.delay.Seconds()))(rw, r)
-	}
-	w.page = func(rw http.ResponseWriter, r *http.Request) {
-		mu.Lock()
-		s, now := sites[r.Host], time.Now()
-		if strings.HasPrefix(r.URL.Path, s.banned) || now.Sub(s.lastPage) < s.delay || now.Before(s.pausedUntil) {
-			w.Errorf("at %v, %s%s reached %+v", w.now(), r.Host, r.URL.Path, *s)
-		}
-		s.lastPage = now
-		s.pages++
-		answer := after(time.Duration(dice.IntN(3000))*ms, status(200))
-		if roll := dice.IntN(12); roll == 0 {
-			answer = hangUp
-		} else if roll == 1 {
-			answer, s.pausedUntil = status(429, "Retry-After: 4"), now.Add(4*sec)
-		}
-		mu.Unlock()
-		answer(rw, r)
-	}
-	if slowDials {
-		w.dialDelay = func() time.Duration {
-			mu.Lock()
-			defer mu.Unlock()
-			return time.Duration(dice.IntN(2500)) * ms
-		}
-	}
+	random := &randomWeb{web: w, dice: rand.New(rand.NewPCG(seed, 1)), origins: map[string]*randomOrigin{}, queues: map[string]*randomQueue{}}
+	w.robots, w.page = random.serveRobots, func(rw http.ResponseWriter, r *http.Request) { random.judge(r)(rw, r) }
 
 	plan := rand.New(rand.NewPCG(seed, 2))
-	opts := polite.Options{CacheTTL: 7*sec + 1, MaxInFlight: 1 + plan.IntN(4), DelayFromResponse: plan.IntN(4) == 0}
-	if slowDials {
+	opts := polite.Options{HostKey: polite.ByDomain, CacheTTL: 7*sec + 1, MaxInFlight: 1 + plan.IntN(4), DelayFromResponse: plan.IntN(4) == 0}
+	if plan.IntN(3) > 0 {
+		w.dialDelay = random.rollDial
+	}
+	if plan.IntN(2) == 0 {
 		opts.MaxCacheBytes = 2000
+	}
+	if plan.IntN(4) == 0 {
+		w.useHTTP2()
 	}
 	c := w.crawler(opts)
 	for range 80 {
-		url := fmt.Sprintf("http://h%d.test/%d", plan.IntN(3), plan.IntN(4))
+		url := fmt.Sprintf("http://origin%d.queue%d.test/%d", plan.IntN(2), plan.IntN(3), plan.IntN(4))
 		start, patience, kind := time.Duration(plan.Int64N(int64(time.Minute))), time.Duration(plan.Int64N(int64(10*sec))), plan.IntN(6)
 		c.background.Go(func() {
 			time.Sleep(start)
