@@ -16,7 +16,7 @@ type EventKind string
 const (
 	// EventFetched is a fetch of robots.txt that settled the rules: StatusCode, Duration.
 	EventFetched EventKind = "fetched"
-	// EventRefreshFailed is one that didn't, be it the first: StatusCode, Duration, Err.
+	// EventRefreshFailed is a fetch that failed, whether or not there is an earlier copy: StatusCode, Duration, Err.
 	EventRefreshFailed EventKind = "refresh-failed"
 	// EventRefused is a request that got one of the three errors: Err, and Reason if it was throttled.
 	EventRefused EventKind = "refused"

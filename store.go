@@ -32,7 +32,7 @@ type Store interface {
 
 	// Unlock frees the lock if id holds it, and takes id out of the line. A
 	// positive gap means that a request was just sent: whoever holds it, the
-	// lock is then shut for that long, or for as much of it as is under a day.
+	// lock is then shut for that long. A gap above a day may be cut to a day.
 	Unlock(ctx context.Context, key, id string, gap time.Duration) error
 
 	// Pause stops the lock from being granted for the given time. It never shortens a pause.
