@@ -7,6 +7,7 @@ package redistest
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,6 +24,8 @@ const (
 	Single   = "single"
 	Sentinel = "sentinel"
 	Cluster  = "cluster"
+
+	Replicated = "replicated" // a primary, its replica, and a Sentinel that can promote that
 )
 
 // A Redis is one server or several, which stop when the test ends.
@@ -62,6 +65,10 @@ func StartAs(t testing.TB, topology string, args ...string) *Redis {
 	case Sentinel:
 		r.addNode(args...)
 		r.startSentinel()
+	case Replicated:
+		r.startPair(args)
+		r.startSentinel("sentinel down-after-milliseconds main 1000", "sentinel failover-timeout main 5000")
+		r.await("Sentinel to find the replica", r.sentinelKnowsReplica)
 	case Cluster:
 		r.startCluster(args)
 	default:
@@ -97,10 +104,42 @@ func (r *Redis) run(n *node) {
 	n.Process = p
 }
 
-func (r *Redis) startSentinel() {
+// await polls, since a server doesn't announce that it is ready.
+func (r *Redis) await(what string, isReady func() bool) {
+	for start := time.Now(); !isReady(); time.Sleep(20 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			r.t.Fatal("waited a minute for " + what)
+		}
+	}
+}
+
+func (r *Redis) startPair(args []string) {
+	primary := r.addNode(append([]string{"--repl-diskless-sync-delay", "0"}, args...)...)
+	r.addNode(append([]string{"--replicaof", "127.0.0.1", primary.port}, args...)...)
+	r.AwaitReplica()
+}
+
+// AwaitReplica waits until the replica has all that the primary has been told so far.
+func (r *Redis) AwaitReplica() {
+	ctx, primary, replica := context.Background(), r.connect(r.nodes[0]), r.connect(r.nodes[1])
+	mark := rand.Text()
+	r.must(primary.Set(ctx, "mark", mark, 0).Err())
+	r.await("the replica to catch up", func() bool { return replica.Get(ctx, "mark").Val() == mark })
+	r.must(primary.Del(ctx, "mark").Err())
+}
+
+func (r *Redis) sentinelKnowsReplica() bool {
+	c := redis.NewSentinelClient(&redis.Options{Addr: r.sentinel})
+	defer c.Close()
+	replicas := c.Replicas(context.Background(), "main").Val()
+	return len(replicas) == 1 && replicas[0]["master-link-status"] == "ok"
+}
+
+func (r *Redis) startSentinel(settings ...string) {
 	dir, port := r.t.TempDir(), r.port()
 	config := filepath.Join(dir, "sentinel.conf")
-	r.must(os.WriteFile(config, fmt.Appendf(nil, "bind 127.0.0.1\nport %s\nsentinel monitor main 127.0.0.1 %s 1\n", port, r.nodes[0].port), 0o600))
+	text := fmt.Sprintf("bind 127.0.0.1\nport %s\nsentinel monitor main 127.0.0.1 %s 1\n", port, r.nodes[0].port)
+	r.must(os.WriteFile(config, []byte(text+strings.Join(settings, "\n")), 0o600))
 	p, err := localserver.Start(dir, port, r.program, config, "--sentinel")
 	r.must(err)
 	r.t.Cleanup(func() { p.Stop(os.Kill) })
@@ -123,13 +162,10 @@ func (r *Redis) startCluster(args []string) {
 
 func (r *Redis) awaitCluster() {
 	for _, n := range r.nodes {
-		c, start := r.connect(n), time.Now()
-		for !strings.Contains(c.ClusterInfo(context.Background()).Val(), "cluster_state:ok") {
-			if time.Since(start) > time.Minute {
-				r.t.Fatal("the cluster did not form")
-			}
-			time.Sleep(20 * time.Millisecond)
-		}
+		c := r.connect(n)
+		r.await("the cluster to form", func() bool {
+			return strings.Contains(c.ClusterInfo(context.Background()).Val(), "cluster_state:ok")
+		})
 	}
 }
 
@@ -139,7 +175,7 @@ func (r *Redis) connect(n *node) *redis.Client {
 	return c
 }
 
-// Addrs returns the addresses of the data nodes.
+// Addrs returns the addresses of the data nodes. A replica comes after its primary.
 func (r *Redis) Addrs() (addrs []string) {
 	for _, n := range r.nodes {
 		addrs = append(addrs, n.Addr)
@@ -149,7 +185,7 @@ func (r *Redis) Addrs() (addrs []string) {
 
 // Options returns go-redis's defaults for reaching r.
 func (r *Redis) Options() *redis.UniversalOptions {
-	if r.topology == Sentinel {
+	if r.sentinel != "" {
 		return &redis.UniversalOptions{Addrs: []string{r.sentinel}, MasterName: "main"}
 	}
 	return &redis.UniversalOptions{Addrs: r.Addrs()}
@@ -178,6 +214,9 @@ func (r *Redis) Kill() {
 		n.Stop(os.Kill)
 	}
 }
+
+// KillPrimary ends the first data node without warning.
+func (r *Redis) KillPrimary() { r.nodes[0].Stop(os.Kill) }
 
 // Restart starts killed nodes again, empty.
 func (r *Redis) Restart() {
