@@ -71,7 +71,7 @@ func (t *Transport) compile(s source, file parse.File) *match.Policy {
 // complete works out once what every request would otherwise ask.
 func (t *Transport) complete(r *rules) *rules {
 	s := r.source
-	r.size = int(reflect.TypeFor[rules]().Size()) + 96 + len(s.via) + len(s.agent) + r.Record.Size()
+	r.size = int(reflect.TypeFor[rules]().Size()) + 96 + len(s.via) + len(s.agent) + r.Size()
 	if r.policy == nil {
 		return r
 	}

@@ -49,8 +49,8 @@ func (s source) clone() source {
 
 // A visit is one request on its way through the Transport.
 type visit struct {
-	req *http.Request
-	source
+	req       *http.Request
+	source    source
 	target    string // the path and query
 	userAgent string
 	queue     string    // the key of its host's queue
@@ -78,21 +78,21 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 	if u == nil {
 		return errors.New("polite: the request has no URL")
 	}
-	v.req, v.scheme = req, u.Scheme
-	if !origin.IsHTTP(v.scheme) {
-		v.scheme = strings.ToLower(v.scheme)
+	v.req, v.source.scheme = req, u.Scheme
+	if !origin.IsHTTP(v.source.scheme) {
+		v.source.scheme = strings.ToLower(v.source.scheme)
 	}
-	if v.host = origin.Host(v.scheme, u.Host); v.host == "" || !origin.IsHTTP(v.scheme) {
+	if v.source.host = origin.Host(v.source.scheme, u.Host); v.source.host == "" || !origin.IsHTTP(v.source.scheme) {
 		return errNoHost(u)
 	}
 	if req.Host != "" && req.Host != u.Host {
-		if named := origin.Host(v.scheme, req.Host); named != "" && named != v.host {
-			v.host, v.via = named, v.host
+		if named := origin.Host(v.source.scheme, req.Host); named != "" && named != v.source.host {
+			v.source.host, v.source.via = named, v.source.host
 			u = new(*u)
 			u.Host = named
 		}
 	}
-	v.queue = v.host
+	v.queue = v.source.host
 	if t.opts.HostKey != nil {
 		v.queue = t.opts.HostKey(u)
 	}
@@ -101,7 +101,7 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 		v.userAgent = userAgentOf(req.Header)
 	}
 	if len(t.opts.Agents) == 0 {
-		v.agent = match.Agent(v.userAgent)
+		v.source.agent = match.Agent(v.userAgent)
 	}
 	v.now = time.Now()
 	return t.optsErr

@@ -10,13 +10,14 @@ import (
 type Item[T any] interface {
 	// Before reports whether the item ranks ahead of other.
 	Before(other T) bool
-	slot() *Slot
+	Position() *Slot
 }
 
 // A Slot is where an [Item] keeps its position. Zero is outside any queue.
 type Slot struct{ indexPlusOne int }
 
-func (s *Slot) slot() *Slot { return s }
+// Position implements [Item].
+func (s *Slot) Position() *Slot { return s }
 
 // A Queue holds items by rank. The zero Queue is empty.
 type Queue[T Item[T]] struct{ items items[T] }
@@ -32,7 +33,7 @@ func (q *Queue[T]) Add(item T) { heap.Push(&q.items, item) }
 
 // Remove takes an item out, if it is in.
 func (q *Queue[T]) Remove(item T) {
-	if i := item.slot().indexPlusOne; i > 0 {
+	if i := item.Position().indexPlusOne; i > 0 {
 		heap.Remove(&q.items, i-1)
 	}
 }
@@ -49,18 +50,18 @@ func (s *items[T]) Less(i, j int) bool { return (*s)[i].Before((*s)[j]) }
 func (s *items[T]) Swap(i, j int) {
 	a, b := (*s)[i], (*s)[j]
 	(*s)[i], (*s)[j] = b, a
-	a.slot().indexPlusOne, b.slot().indexPlusOne = j+1, i+1
+	a.Position().indexPlusOne, b.Position().indexPlusOne = j+1, i+1
 }
 
 func (s *items[T]) Push(item any) {
 	*s = append(*s, item.(T))
-	item.(T).slot().indexPlusOne = len(*s)
+	item.(T).Position().indexPlusOne = len(*s)
 }
 
 func (s *items[T]) Pop() any {
 	last := len(*s) - 1
 	item := (*s)[last]
-	item.slot().indexPlusOne = 0
+	item.Position().indexPlusOne = 0
 	if *s = slices.Delete(*s, last, last+1); last == 0 {
 		*s = nil // An empty queue holds no memory, however long it once was.
 	}

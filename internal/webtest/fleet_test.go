@@ -209,10 +209,10 @@ func TestHangingUnlockIsNotThePagesTime(t *testing.T) {
 	inFakeTime(t, func(w *web) {
 		store := newMemoryStore()
 		w.dialsTake(0, 100*ms)
-		w.page = reply(200, "text")
+		w.page = drip(2500 * ms)
 		time.AfterFunc(50*ms, store.freeze)
 		w.crawler(polite.Options{Store: store, MinDelay: sec, Timeout: sec}).want("/", nil)
-		w.wantNow(2100 * ms)
+		w.wantNow(2600 * ms)
 	})
 }
 

@@ -70,10 +70,13 @@ func TestConnectionOfAGivenUpTryIsClosed(t *testing.T) {
 func TestWaitingTryLeavesTheOnlyConnectionToARefresh(t *testing.T) {
 	inFakeTime(t, func(w *web) {
 		w.base.MaxConnsPerHost = 1
-		w.robots, w.page = sequence(forAll("Crawl-delay: 60"), forAll("Disallow: /")), hangUp
-		w.crawler(polite.Options{CacheTTL: 30 * sec}).want("/", polite.ErrDisallowed)
-		w.wantFetchesAt(0, 60)
-		w.wantPagesAt(0)
+		w.dialsTake(0, 0, 0, 3*sec, 0)
+		w.page = sequence(after(2*sec, status(429, "Retry-After: 100")), status(200))
+		c := w.crawler(polite.Options{MinDelay: sec, CacheTTL: time.Minute})
+		c.start(func() { c.want("https://a.test/", nil) })
+		c.want("/", nil)
+		w.wantFetchesAt(0, 0, 102)
+		w.wantPagesAt(0, 102)
 	})
 }
 
