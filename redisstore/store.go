@@ -98,18 +98,23 @@ var (
 
 // run runs the script on one key, so it never spans a Cluster's slots.
 func (s *Store) run(ctx context.Context, key string, args ...string) ([]string, error) {
-	// By default go-redis reads on after its context ends, so don't wait for it.
+	keys := []string{s.prefix + escape(key)}
+	reply, err := await(ctx, func() *redis.Cmd { return script.Run(ctx, s.client, keys, args) }).StringSlice()
+	if err != nil {
+		return nil, fmt.Errorf("redis: %w", err)
+	}
+	return reply, nil
+}
+
+// await makes a call, and returns early if ctx ends. By default go-redis would read on.
+func await(ctx context.Context, call func() *redis.Cmd) *redis.Cmd {
 	done := make(chan *redis.Cmd, 1)
-	go func() { done <- script.Run(ctx, s.client, []string{s.prefix + escape(key)}, args) }()
+	go func() { done <- call() }()
 	select {
 	case <-ctx.Done():
-		return nil, fmt.Errorf("redis: %w", ctx.Err())
+		return redis.NewCmdResult(nil, ctx.Err())
 	case cmd := <-done:
-		reply, err := cmd.StringSlice()
-		if err != nil {
-			return nil, fmt.Errorf("redis: %w", err)
-		}
-		return reply, nil
+		return cmd
 	}
 }
 

@@ -23,7 +23,9 @@ local function span(arg) return math.min(tonumber(arg), CENTURY) end
 -- read returns false for no key, and an unreadable value for a key of another type.
 local function read()
   local value = redis.pcall('GET', key)
-  return type(value) == 'table' and '' or value
+  if type(value) ~= 'table' then return value end
+  if value.err:find('WRONGTYPE') then return '' end
+  return redis.call('GET', key) -- raises any other error, such as an ACL's refusal
 end
 
 local function write(value, lifetime)

@@ -13,7 +13,7 @@ import (
 
 func init() { logging.Disable() } // go-redis would print what we report anyway
 
-// openStore connects at once, so that a wrong URL is one error and not one for each page.
+// openStore tries the server at once, so that a wrong URL or ACL is one error and not one for each page.
 func openStore(ctx context.Context, url string) (*redisstore.Store, *redis.Client, error) {
 	const form = "write redis://[user:password@]host:port[/db], with any special character of the password as %XX"
 	opts, err := redis.ParseURL(url)
@@ -27,8 +27,9 @@ func openStore(ctx context.Context, url string) (*redisstore.Store, *redis.Clien
 	}
 	opts.ContextTimeoutEnabled = true
 	client := redis.NewClient(opts)
-	if err := client.Ping(ctx).Err(); err != nil {
+	store := redisstore.New(client, redisstore.Options{})
+	if err := store.Check(ctx); err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("--redis: can't use the server at %s: %w", opts.Addr, err), client.Close())
 	}
-	return redisstore.New(client, redisstore.Options{}), client, nil
+	return store, client, nil
 }
