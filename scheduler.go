@@ -115,7 +115,7 @@ func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, resp *http.Respo
 	if resp != nil {
 		o.Kind = pace.Answered
 		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable {
-			o = pace.Outcome{Kind: pace.Busy, RetryAfter: header.RetryAfter(resp.Header, time.Now())}
+			o = pace.Outcome{Kind: pace.Busy, RetryAfter: header.RetryAfter(resp.Header)}
 		}
 	}
 	pause, gap := u.End(o)

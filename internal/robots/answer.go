@@ -28,17 +28,16 @@ func (a *answer) failed() bool {
 }
 
 // readAnswer reads and closes a response to a fetch of robots.txt.
-func readAnswer(ctx context.Context, resp *http.Response, limit int64) answer {
+func readAnswer(ctx context.Context, resp *http.Response, asked time.Time, limit int64) answer {
 	body := resp.Body
 	resp.Body = http.NoBody // or retryablehttp would drain it
 	defer body.Close()
 	defer context.AfterFunc(ctx, func() { _ = body.Close() })() // not every base's body heeds the context
 
-	now := time.Now()
-	a := answer{Copy: Copy{Status: resp.StatusCode, lifetime: header.Lifetime(resp.Header, now)}}
+	a := answer{Copy: Copy{Status: resp.StatusCode, lifetime: header.Lifetime(resp.Header, asked)}}
 	switch implied, temporary := match.ForStatus(a.Status); {
 	case temporary:
-		a.retryAfter = header.RetryAfter(resp.Header, now)
+		a.retryAfter = header.RetryAfter(resp.Header)
 	case implied == nil:
 		if a.Body, a.err = readBody(body, resp.Header, limit); a.err != nil {
 			a.err = fmt.Errorf("reading the body: %w", a.err)

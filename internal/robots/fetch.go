@@ -38,6 +38,7 @@ type Request struct {
 type fetcher struct {
 	Request
 	validators validators // of the copy that is being refreshed
+	asked      time.Time  // when the latest hop was sent
 	last       answer     // to the latest try
 }
 
@@ -89,7 +90,7 @@ func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
 // checkRetry reads each answer whole, so that a cut body is retried too.
 func (f *fetcher) checkRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	if err == nil {
-		f.last = readAnswer(ctx, resp, f.MaxBytes)
+		f.last = readAnswer(ctx, resp, f.asked, f.MaxBytes)
 	} else {
 		f.last = answer{err: err}
 	}
@@ -122,6 +123,7 @@ func (f *fetcher) RoundTrip(req *http.Request) (*http.Response, error) {
 			req.Header.Set("If-Modified-Since", v.lastModified)
 		}
 	}
+	f.asked = time.Now()
 	resp, err := f.Base.RoundTrip(req)
 	if err != nil || resp == nil {
 		return nil, err
