@@ -42,11 +42,11 @@ func (t *Transport) renewRules(v *visit) error {
 			return nil
 		}
 		hasCopy := v.rules != nil && v.rules.HasCopy(v.now)
-		if until := t.hosts.Paused(v.queue); until.After(v.now) {
+		if pause := t.hosts.Paused(v.queue, v.now); pause.Reason != "" {
 			if hasCopy {
 				return nil // The request is checked again when its turn comes.
 			}
-			if err := t.sitOutPause(v, until); err != nil {
+			if err := v.sitOut(pause); err != nil {
 				return err
 			}
 			continue
@@ -75,12 +75,4 @@ func (t *Transport) renewRules(v *visit) error {
 			return throttled(v.url(), storeRefusal(r.err, v.now))
 		}
 	}
-}
-
-// sitOutPause waits for the end of a pause outside the queue, which only requests with rules may join.
-func (t *Transport) sitOutPause(v *visit, until time.Time) error {
-	if refusal := v.patience().Judge(t.hosts.PauseForecast(v.queue, v.now), v.now); refusal != nil {
-		return throttled(v.url(), refusal)
-	}
-	return v.block(nil, until)
 }

@@ -83,7 +83,7 @@ type Reason string
 // These are the reasons to wait.
 const (
 	ReasonDelay       Reason = "delay"         // the gap between requests
-	ReasonPause       Reason = "pause"         // the host answered 429 or 503
+	ReasonPause       Reason = "pause"         // the host has asked us to slow down, or keeps failing
 	ReasonVisitTime   Reason = "visit-time"    // it is outside the site's hours
 	ReasonMaxInFlight Reason = "max-in-flight" // too many responses are outstanding
 	ReasonStore       Reason = "store"         // the Store failed
@@ -91,41 +91,43 @@ const (
 
 var obstacles = map[Reason]string{
 	ReasonDelay:       "the gap between requests to its host",
-	ReasonPause:       "a pause after its host answered 429 or 503",
+	ReasonPause:       "a pause in the requests to its host",
 	ReasonVisitTime:   "the site's Visit-time",
-	ReasonMaxInFlight: "its host's earlier responses",
+	ReasonMaxInFlight: "earlier requests to end",
 	ReasonStore:       "the shared store",
+}
+
+var remedies = map[pace.Limit]string{
+	pace.LimitDeadline: ", or limit time with Options.Timeout, which leaves out the queue (for colly, also SetRequestTimeout(0))",
+	pace.LimitMaxPause: ", or raise Options.MaxPause",
 }
 
 // A ThrottledError means that the request's turn would not come soon enough:
 // before its deadline, within [Options.MaxPause], or at once under [NoWait].
+// A host that has done nothing but fail for minutes gives one too.
 type ThrottledError struct {
 	URL     string    // of the refused request, with any password masked
 	RetryAt time.Time // the earliest that its turn could come
 	Reason  Reason
-	Err     error // context.DeadlineExceeded, the Store's error, or nil
+	Err     error // context.DeadlineExceeded, the Store's error, one that says the host is down, or nil
 
-	pastMaxPause bool
+	limit pace.Limit
 }
 
 func throttled(url string, r *pace.Refusal) *ThrottledError {
-	return &ThrottledError{URL: url, RetryAt: r.RetryAt, Reason: Reason(r.Reason), Err: r.Err, pastMaxPause: r.PastMaxPause}
+	return &ThrottledError{URL: url, RetryAt: r.RetryAt, Reason: Reason(r.Reason), Err: r.Err, limit: r.Limit}
 }
 
 // Error names the obstacle and what to do.
 func (e *ThrottledError) Error() string {
-	detail, advice := "", ""
-	switch {
-	case e.Timeout():
+	detail := ""
+	if e.Timeout() {
 		detail = " past its deadline"
-		advice = ", or limit time with Options.Timeout, which leaves out the queue (for colly, also SetRequestTimeout(0))"
-	case e.pastMaxPause:
-		advice = ", or raise Options.MaxPause"
-	case e.Err != nil:
+	} else if e.Err != nil {
 		detail = " (" + printable.Short(e.Err.Error()) + ")"
 	}
 	return fmt.Sprintf("polite: %s would have to wait for %s%s; try again at %s%s",
-		printable.Short(e.URL), obstacles[e.Reason], detail, formatTime(e.RetryAt), advice)
+		printable.Short(e.URL), obstacles[e.Reason], detail, formatTime(e.RetryAt), remedies[e.limit])
 }
 
 // Is reports whether target is [ErrThrottled].

@@ -23,7 +23,7 @@ const (
 	// EventWaited is a request that queued for its turn: Duration, Reason.
 	// It comes once the request has been sent, so that a slow hook holds up no other.
 	EventWaited EventKind = "waited"
-	// EventPaused is a 429 or 503 that paused its host: StatusCode, Duration.
+	// EventPaused is an answer or a failure that paused its host: Duration, and StatusCode or else Err.
 	EventPaused EventKind = "paused"
 )
 
@@ -66,11 +66,16 @@ func (t *Transport) reportWait(v *visit) {
 	}
 }
 
-func (t *Transport) reportPause(v *visit, status int, length time.Duration) {
+func (t *Transport) reportPause(v *visit, e ending, length time.Duration) {
 	t.counters.pauses.Add(1)
-	if t.isObserved() {
-		t.emit(Event{Kind: EventPaused, Host: v.queue, URL: v.url(), StatusCode: status, Duration: length})
+	if !t.isObserved() {
+		return
 	}
+	event := Event{Kind: EventPaused, Host: v.queue, URL: v.url(), Duration: length, Err: e.err}
+	if e.err == nil {
+		event.StatusCode = e.resp.StatusCode
+	}
+	t.emit(event)
 }
 
 func (t *Transport) emit(e Event) {

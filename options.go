@@ -37,6 +37,9 @@ type Options struct {
 	// MaxInFlight limits the requests to one host that await their response
 	// headers. Zero means 4.
 	MaxInFlight int
+	// MaxFailures is the number of failures in a row after which a host is
+	// paused: network errors, time-outs, 408s and server errors. Zero means 5.
+	MaxFailures int
 	// Timeout limits one request (one redirect hop) and its body, counted from
 	// when its turn comes. It covers skipped requests too. Zero means none.
 	Timeout time.Duration
@@ -112,6 +115,7 @@ func (o Options) withDefaults() Options {
 	o.Agents = slices.Clone(o.Agents)
 	o.MaxPause = limit(o.MaxPause, 5*time.Minute, math.MaxInt64)
 	o.MaxInFlight = limit(o.MaxInFlight, 4, math.MaxInt)
+	o.MaxFailures = limit(o.MaxFailures, 5, math.MaxInt)
 	o.CacheTTL = limit(o.CacheTTL, day, pace.Forever)
 	o.MaxCacheBytes = limit(o.MaxCacheBytes, 256<<20, math.MaxInt64)
 	o.MaxRobotsBytes = max(limit(o.MaxRobotsBytes, 2<<20, robots.MostBytes), 500<<10)
@@ -124,8 +128,9 @@ func (o Options) withDefaults() Options {
 
 func (o Options) pace() pace.Config {
 	return pace.Config{
-		MaxPause: o.MaxPause, MaxInFlight: o.MaxInFlight, DelayFromResponse: o.DelayFromResponse,
-		LatencyFactor: o.LatencyFactor, IgnoreVisitTime: o.IgnoreVisitTime, Shared: o.Store != nil,
+		MaxPause: o.MaxPause, MaxInFlight: o.MaxInFlight, MaxFailures: o.MaxFailures,
+		DelayFromResponse: o.DelayFromResponse,
+		LatencyFactor:     o.LatencyFactor, IgnoreVisitTime: o.IgnoreVisitTime, Shared: o.Store != nil,
 	}
 }
 

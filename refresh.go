@@ -99,7 +99,7 @@ func (r *refresh) fetch(old robots.Record) robots.Record {
 
 // checkPause gives up the tries that are left if the host has asked for a pause since the first.
 func (r *refresh) checkPause(*http.Request) error {
-	if time.Now().Before(r.t.hosts.Paused(r.queue)) {
+	if r.t.hosts.Paused(r.queue, time.Now()).Reason != "" {
 		return errHostPaused
 	}
 	return nil

@@ -110,22 +110,24 @@ func storeRefusal(err error, now time.Time) *pace.Refusal {
 	return &pace.Refusal{RetryAt: now.Add(fleet.StoreRetry), Reason: pace.ReasonStore, Err: err}
 }
 
+// An ending is how a call to the base ended. If both resp and err are nil, it panicked.
+type ending struct {
+	resp   *http.Response
+	err    error
+	unsent bool // for certain
+}
+
 // learn ends a turn, and tells the fleet and the user what came of it.
-func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, resp *http.Response, o pace.Outcome) {
-	if resp != nil {
-		o.Kind = pace.Answered
-		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable {
-			o = pace.Outcome{Kind: pace.Busy, RetryAfter: header.RetryAfter(resp.Header)}
-		}
-	}
-	pause, gap := u.End(o)
+func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
+	var room header.Quotas
+	pause, gap := u.End(e.outcome(v, &room))
 	clock.Stop() // The time of the Store and of the user's hook is not the page's.
 	defer clock.Resume()
 	if pause > 0 {
 		t.fleet.Pause(v.queue, pause)
 	}
-	u.lease.Release(gap)
 	if u.lease != nil {
+		u.lease.Release(gap)
 		_ = v.block(u.lease.Settled(), time.Time{}) // The process may exit once we return.
 	}
 	v.awaitReports()
@@ -133,6 +135,37 @@ func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, resp *http.Respo
 		t.reportWait(v)
 	}
 	if pause > 0 {
-		t.reportPause(v, resp.StatusCode, pause)
+		t.reportPause(v, e, pause)
 	}
+}
+
+// outcome reads all that an ending says about the pace.
+func (e ending) outcome(v *visit, room *header.Quotas) pace.Outcome {
+	if e.resp == nil || e.err != nil {
+		if e.err == nil || isRefusal(e.err) || v.cancelled() != nil {
+			return givenUp(!e.unsent)
+		}
+		return pace.Outcome{Kind: pace.Broken}
+	}
+	status, h := e.resp.StatusCode, e.resp.Header
+	o := pace.Outcome{Kind: pace.Answered, Quotas: header.ReadQuotas(h, room)}
+	if status >= 300 {
+		o.RetryAfter = header.RetryAfter(h)
+	}
+	switch {
+	case isBusy(status):
+		o.Kind, o.BareReset = pace.Busy, header.BareReset(h)
+	case status >= 500 || status == http.StatusRequestTimeout:
+		o.Kind = pace.Failed
+	}
+	return o
+}
+
+// isBusy knows the numbers that some servers use in place of 429 and 503.
+func isBusy(status int) bool {
+	switch status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable, 420, 430, 509, 529:
+		return true
+	}
+	return false
 }

@@ -20,7 +20,7 @@ func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err err
 		return (&heldTurn{t: t, visit: *v, turn: u}).send()
 	}
 	clock := t.startClock(v.req)
-	defer func() { t.learn(v, &u, clock, resp, pace.Outcome{Kind: pace.Broken}) }()
+	defer func() { t.learn(v, &u, clock, ending{resp: resp, err: err}) }()
 	return exchange(clock, t.base, t.withUserAgent(v.req))
 }
 
@@ -85,13 +85,7 @@ type heldTurn struct {
 func (h *heldTurn) send() (resp *http.Response, err error) {
 	t, v := h.t, &h.visit
 	s := &wire.Send{Base: t.base, Turn: h, Clock: wire.Start(v.req.Context(), t.opts.Timeout)}
-	defer func() {
-		o := pace.Outcome{Kind: pace.Broken}
-		if err != nil && v.cancelled() != nil {
-			o = givenUp(!s.IsUnsent())
-		}
-		t.learn(v, &h.turn, s.Clock, resp, o)
-	}()
+	defer func() { t.learn(v, &h.turn, s.Clock, ending{resp, err, s.IsUnsent()}) }()
 	return exchange(s.Clock, s, t.withUserAgent(v.req))
 }
 

@@ -19,7 +19,7 @@ type Stats struct {
 	Unreachable int64 // with an UnreachableError
 	Throttled   int64 // with a ThrottledError
 
-	Pauses        int64 // answers of 429 or 503
+	Pauses        int64 // answers and failures that paused a host
 	Fetches       int64 // of robots.txt, each with its retries
 	FailedFetches int64 // those of them that failed
 

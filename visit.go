@@ -189,6 +189,14 @@ func (v *visit) block(signal <-chan struct{}, until time.Time) error {
 	return v.cancelled()
 }
 
+// sitOut waits for the end of a pause outside the queue, which only requests with rules may join.
+func (v *visit) sitOut(pause pace.Forecast) error {
+	if refusal := v.patience().Judge(pause, v.now); refusal != nil {
+		return throttled(v.url(), refusal)
+	}
+	return v.block(nil, pause.At)
+}
+
 // cancelled returns why the caller has given up, or nil.
 func (v *visit) cancelled() error {
 	ctx := v.req.Context()

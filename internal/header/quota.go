@@ -9,8 +9,9 @@ import (
 	"time"
 )
 
-// A Quota is an allowance of requests that a server has announced.
-type Quota struct {
+// A Quota is an allowance of requests that a server has announced. It is an
+// alias, so that package pace can have the same type without importing net/http.
+type Quota = struct {
 	Remaining int
 	Reset     time.Duration // from now; it is positive
 }

@@ -3,6 +3,7 @@ package pace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 )
 
@@ -23,6 +24,7 @@ type Forecast struct {
 	At           time.Time
 	Reason       Reason // empty if it can go now
 	PastMaxPause bool   // the site alone asks for a longer wait than Config.MaxPause
+	IsDown       bool   // the host has failed for so long that nobody should wait for it
 }
 
 func (f Forecast) notBefore(at time.Time) Forecast {
@@ -41,13 +43,26 @@ type Patience struct {
 // IsTooLate reports whether the deadline has come by the given time.
 func (p Patience) IsTooLate(at time.Time) bool { return !p.Deadline.IsZero() && !at.Before(p.Deadline) }
 
+// ErrDown is the cause of a refusal by a host that has done nothing but fail for minutes.
+var ErrDown = errors.New("it has answered with nothing but failures for minutes")
+
 // A Refusal is polite.ThrottledError without its URL.
 type Refusal struct {
-	RetryAt      time.Time
-	Reason       Reason
-	Err          error
-	PastMaxPause bool
+	RetryAt time.Time
+	Reason  Reason
+	Err     error
+	Limit   Limit
 }
+
+// A Limit is the one setting without which a refused request would have waited.
+type Limit uint8
+
+// These are the limits. If several stand in the way, changing one is no help, and it is NoSingleLimit.
+const (
+	NoSingleLimit Limit = iota
+	LimitDeadline
+	LimitMaxPause
+)
 
 // unknownWait stands in for a wait on other requests, so that callers who come back at RetryAt don't spin.
 const unknownWait = 100 * time.Millisecond
@@ -55,12 +70,21 @@ const unknownWait = 100 * time.Millisecond
 // Judge returns nil if a request can wait for f.
 func (p Patience) Judge(f Forecast, now time.Time) *Refusal {
 	tooLate := p.IsTooLate(f.At)
-	if !tooLate && !p.NoWait && !f.PastMaxPause {
+	if !tooLate && !p.NoWait && !f.PastMaxPause && !f.IsDown {
 		return nil
 	}
-	refusal := &Refusal{RetryAt: f.At, Reason: f.Reason, PastMaxPause: f.PastMaxPause && !p.NoWait}
+	refusal := &Refusal{RetryAt: f.At, Reason: f.Reason}
 	if tooLate {
 		refusal.Err = context.DeadlineExceeded
+	}
+	switch {
+	case f.IsDown:
+		refusal.Reason, refusal.Err = ReasonPause, ErrDown
+	case p.NoWait:
+	case !f.PastMaxPause:
+		refusal.Limit = LimitDeadline
+	case !tooLate:
+		refusal.Limit = LimitMaxPause
 	}
 	if !f.At.After(now) {
 		refusal.RetryAt = now.Add(unknownWait)

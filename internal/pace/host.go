@@ -18,10 +18,12 @@ type host struct {
 
 	mu       sync.Mutex // guards the fields below, and this host's waiters and turns
 	evicted  bool
-	inFlight int // requests that have a turn and no answer yet
+	inFlight int    // requests that have a turn and no answer yet
+	sends    uint64 // turns so far
 	queue    queue
 	gaps     gaps
 	pauses   pauses
+	quotas   quotas
 }
 
 func newHost(hs *Hosts, hash uint64) *host {
@@ -32,7 +34,7 @@ func newHost(hs *Hosts, hash uint64) *host {
 func (h *host) Evict(now time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.evicted = !h.isBusy(now); h.evicted {
+	if h.evicted = !h.isBusy(now) && !h.isRationed(now); h.evicted {
 		h.departed.add(h.hash, h.gaps.lastSend)
 	}
 	return h.evicted
@@ -41,7 +43,7 @@ func (h *host) Evict(now time.Time) bool {
 func (h *host) tryTake(t *Turn, r *Rules, now time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.evicted || h.queue.len() > 0 || h.isBlocked() {
+	if h.evicted || h.queue.len() > 0 || h.isBlocked(now) {
 		return false
 	}
 	if _, why := h.opening(r, h.gaps.own(r), now); why != "" {
@@ -64,7 +66,7 @@ func (h *host) join(w *Waiter, now time.Time) bool {
 		return true
 	}
 	f := h.forecast(w.Rules, h.queue.len() > 0, h.queue.backlog, now)
-	if f.Reason != "" && (f.At.After(now) || !h.onlyAsksStore()) {
+	if f.Reason != "" && (f.At.After(now) || !h.onlyAsksStore(now)) {
 		w.refusal = w.Judge(f, now)
 	}
 	if w.refusal == nil {
@@ -96,8 +98,9 @@ func (h *host) poll(w *Waiter, t *Turn, now time.Time) Answer {
 		}
 		return Answer{}
 	}
-	if w.refusal = w.Judge(f, now); h.isBlocked() {
-		f.At = w.Deadline
+	w.refusal = w.Judge(f, now)
+	if full, until := h.isFull(now); full || h.gaps.held {
+		f.At = earlier(w.Deadline, until)
 	}
 	return Answer{w.refusal, f.Reason, f.At}
 }
@@ -163,10 +166,10 @@ func (h *host) adoptPause(length time.Duration) bool {
 	return !h.evicted
 }
 
-func (h *host) pauseEnd() time.Time {
+func (h *host) paused(now time.Time) Forecast {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.pauses.until
+	return h.pauses.forecast(&h.config, now)
 }
 
 func (h *host) wrote(t *Turn) (gap time.Duration, started bool) {
@@ -207,7 +210,10 @@ func (h *host) end(t *Turn, o Outcome) (pause, gap time.Duration) {
 		}
 	}
 	h.letGo(t)
-	if pause = h.pauses.learn(o, t.pauses == h.pauses.begun); pause > 0 {
+	if o.Kind.isAnswer() {
+		h.quotas.learn(o.Quotas, t.nth, h.sends)
+	}
+	if pause = h.pauses.learn(&h.config, o, t.pauses == h.pauses.begun, h.inFlight); pause > 0 {
 		h.pause(pause, time.Now())
 	}
 	return pause, gap
@@ -237,13 +243,31 @@ func (h *host) isBusy(now time.Time) bool {
 	return h.queue.len() > 0 || h.inFlight > 0 || now.Before(h.pauses.until) || h.gaps.isResting(now)
 }
 
-// isBlocked reports whether the next turn depends on a request that is out, not on time.
-func (h *host) isBlocked() bool { return h.gaps.held || h.inFlight >= h.config.MaxInFlight }
+// isRationed reports whether a quota is so nearly used up that a burst could exceed it.
+func (h *host) isRationed(now time.Time) bool {
+	_, until := h.quotas.isFull(h.config.MaxInFlight-1, now)
+	return !until.IsZero()
+}
+
+// isFull reports whether so many requests are out that no page may join them.
+// If time alone could change that, it also says when.
+func (h *host) isFull(now time.Time) (full bool, until time.Time) {
+	if h.inFlight >= h.config.MaxInFlight {
+		return true, time.Time{}
+	}
+	return h.quotas.isFull(h.inFlight, now)
+}
+
+// isBlocked reports whether the next turn depends on a request that is out.
+func (h *host) isBlocked(now time.Time) bool {
+	full, _ := h.isFull(now)
+	return full || h.gaps.held
+}
 
 // onlyAsksStore reports whether there is room for all in the queue and one more.
 // They then wait for nothing but their round trips to the Store, as even NoWait must.
-func (h *host) onlyAsksStore() bool {
-	return h.config.Shared && !h.isBlocked() && h.inFlight+h.queue.len() < h.config.MaxInFlight &&
+func (h *host) onlyAsksStore(now time.Time) bool {
+	return h.config.Shared && !h.isBlocked(now) && h.inFlight+h.queue.len() < h.config.MaxInFlight &&
 		h.queue.len() > 0 && h.queue.head().askAt.IsZero()
 }
 
@@ -270,9 +294,10 @@ func (h *host) forecast(r *Rules, queued bool, ahead float64, now time.Time) For
 	if ahead > 0 {
 		f.At = r.nextVisit(f.At.Add(time.Duration(min(ahead, float64(Forever)))))
 	}
-	switch {
+	f.IsDown = now.Before(h.pauses.downUntil)
+	switch full, _ := h.isFull(now); {
 	case f.Reason != "":
-	case h.inFlight >= h.config.MaxInFlight:
+	case full:
 		f.Reason = ReasonMaxInFlight
 	case queued || h.gaps.held:
 		f.Reason = ReasonDelay
@@ -282,6 +307,7 @@ func (h *host) forecast(r *Rules, queued bool, ahead float64, now time.Time) For
 
 func (h *host) grant(t *Turn, r *Rules, now time.Time) {
 	h.inFlight++
+	h.sends++
 	if r.paced {
 		h.gaps.interval = h.gaps.length(r, now)
 		// A gap of zero may grow: with the response's time, or on another worker whose clock is in a slow window.
@@ -290,7 +316,7 @@ func (h *host) grant(t *Turn, r *Rules, now time.Time) {
 	if !h.gaps.held {
 		h.gaps.start(r, now)
 	}
-	*t = Turn{host: h, rules: r, sentAt: now, pauses: h.pauses.begun, holding: h.gaps.held}
+	*t = Turn{host: h, rules: r, sentAt: now, nth: h.sends, pauses: h.pauses.begun, holding: h.gaps.held}
 }
 
 // letGo ends t's hold on the host, if it has one, and lets the head of the queue look again.
@@ -312,16 +338,16 @@ func (h *host) replaceRules(fresh *Rules) {
 }
 
 func (h *host) pause(length time.Duration, now time.Time) {
-	if until := now.Add(length); length > 0 && until.After(h.pauses.until) {
-		h.pauses.until = until
-		h.rejudge(until, now)
+	if length > 0 {
+		h.pauses.until = later(h.pauses.until, now.Add(length))
+		h.rejudge(h.pauses.until, now)
 	}
 }
 
 // rejudge refuses the waiters that can't wait for a host that has just closed until the given time.
 // A host may answer thousands of queued requests with a 429 each, so that must not cost a scan each.
 func (h *host) rejudge(closedUntil, now time.Time) {
-	if h.queue.isWorthAScan() || closedUntil.Sub(now) > h.config.MaxPause {
+	if h.queue.isWorthAScan() || closedUntil.Sub(now) > h.config.MaxPause || now.Before(h.pauses.downUntil) {
 		h.rejudgeAll(now)
 		return
 	}

@@ -27,6 +27,7 @@ const (
 type Config struct {
 	MaxPause          time.Duration
 	MaxInFlight       int
+	MaxFailures       int
 	DelayFromResponse bool
 	LatencyFactor     float64
 	IgnoreVisitTime   bool
@@ -91,18 +92,12 @@ func (hs *Hosts) Pause(key string, length time.Duration) {
 	}
 }
 
-// Paused returns when a host's pause ends, or ended.
-func (hs *Hosts) Paused(key string) time.Time {
+// Paused returns the forecast for a request that has to wait for nothing but the host's pause.
+func (hs *Hosts) Paused(key string, now time.Time) Forecast {
 	if h := hs.table.Get(key); h != nil {
-		return h.pauseEnd()
+		return h.paused(now)
 	}
-	return time.Time{}
-}
-
-// PauseForecast is the forecast for a request that has to wait for nothing but the host's pause.
-func (hs *Hosts) PauseForecast(key string, now time.Time) Forecast {
-	until := hs.Paused(key)
-	return Forecast{until, ReasonPause, until.Sub(now) > hs.config.MaxPause}
+	return Forecast{At: now}
 }
 
 // Revise tells a host of a new version of one origin's rules.

@@ -11,7 +11,7 @@ import (
 )
 
 func newHosts(budget int64) *Hosts {
-	return NewHosts(Config{MaxPause: time.Hour, MaxInFlight: 4}, lru.NewBudget(budget))
+	return NewHosts(Config{MaxPause: time.Hour, MaxInFlight: 4, MaxFailures: 5}, lru.NewBudget(budget))
 }
 
 func rulesOf(hs *Hosts, id uint64, lines string) *Rules {

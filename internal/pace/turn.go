@@ -7,6 +7,7 @@ type Turn struct {
 	host    *host
 	rules   *Rules
 	sentAt  time.Time // as far as we know
+	nth     uint64    // of the host's turns
 	pauses  uint32    // how many the host had begun at the grant
 	holding bool      // the host is held until this request is written
 	ended   bool
@@ -32,10 +33,12 @@ func (t *Turn) Stale(newest *Rules) bool { return t.host.isStale(newest) }
 // now, if any. Only the first call counts.
 func (t *Turn) End(o Outcome) (pause, gap time.Duration) { return t.host.end(t, o) }
 
-// An Outcome is how a request ended.
+// An Outcome is how a request ended, and what its answer said about the pace.
 type Outcome struct {
 	Kind       Kind
-	RetryAfter time.Duration // 0 if the answer names none
+	RetryAfter time.Duration // 0 if it names none
+	Quotas     []Quota
+	BareReset  time.Duration // the reset of a quota whose remainder it doesn't name
 }
 
 // A Kind is a kind of [Outcome].
@@ -46,6 +49,9 @@ const (
 	Abandoned Kind = iota // we or the caller gave up, so it says nothing about the host
 	Unsent                // likewise, and certainly before it was written
 	Broken                // there was no answer
+	Failed                // the answer was that the server has a fault
 	Busy                  // the answer was "too many requests"
 	Answered              // any other answer
 )
+
+func (k Kind) isAnswer() bool { return k == Failed || k == Busy || k == Answered }
