@@ -46,6 +46,7 @@ func (t *Transport) renewRules(v *visit) error {
 			if hasCopy {
 				return nil // The request is checked again when its turn comes.
 			}
+			v.waiter.Yield()
 			if err := v.sitOut(pause); err != nil {
 				return err
 			}
@@ -61,6 +62,7 @@ func (t *Transport) renewRules(v *visit) error {
 		if hasCopy && v.rules.Failure != nil {
 			return nil // The site is down, so nobody waits for the next try.
 		}
+		v.waiter.Yield()
 		if err := v.block(r.done, time.Time{}); err != nil {
 			return err
 		}

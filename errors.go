@@ -85,7 +85,7 @@ const (
 	ReasonDelay       Reason = "delay"         // the gap between requests
 	ReasonPause       Reason = "pause"         // the host has asked us to slow down, or keeps failing
 	ReasonVisitTime   Reason = "visit-time"    // it is outside the site's hours
-	ReasonMaxInFlight Reason = "max-in-flight" // too many responses are outstanding
+	ReasonMaxInFlight Reason = "max-in-flight" // MaxInFlight, MaxDownloads, MaxTotal or a quota allows no more at once
 	ReasonStore       Reason = "store"         // the Store failed
 )
 

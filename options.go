@@ -37,6 +37,15 @@ type Options struct {
 	// MaxInFlight limits the requests to one host that await their response
 	// headers. Zero means 4.
 	MaxInFlight int
+	// MaxDownloads limits the requests to one host that are open, which they are
+	// until their body ends or is closed. A body that nobody has read for a second
+	// doesn't count until it is read again. Zero means 8, or MaxInFlight if that is more.
+	MaxDownloads int
+	// MaxTotal limits the open requests to all hosts together, with the fetches of
+	// robots.txt. Requests that wait for a turn don't count, so use it in place of a
+	// fixed number of workers, which would all end up waiting for the slowest host.
+	// Zero means no limit.
+	MaxTotal int
 	// MaxFailures is the number of failures in a row after which a host is
 	// paused: network errors, time-outs, 408s and server errors. Zero means 5.
 	MaxFailures int
@@ -115,6 +124,8 @@ func (o Options) withDefaults() Options {
 	o.Agents = slices.Clone(o.Agents)
 	o.MaxPause = limit(o.MaxPause, 5*time.Minute, math.MaxInt64)
 	o.MaxInFlight = limit(o.MaxInFlight, 4, math.MaxInt)
+	o.MaxDownloads = limit(o.MaxDownloads, max(8, o.MaxInFlight), math.MaxInt)
+	o.MaxTotal = limit(o.MaxTotal, math.MaxInt, math.MaxInt)
 	o.MaxFailures = limit(o.MaxFailures, 5, math.MaxInt)
 	o.CacheTTL = limit(o.CacheTTL, day, pace.Forever)
 	o.MaxCacheBytes = limit(o.MaxCacheBytes, 256<<20, math.MaxInt64)
@@ -128,9 +139,9 @@ func (o Options) withDefaults() Options {
 
 func (o Options) pace() pace.Config {
 	return pace.Config{
-		MaxPause: o.MaxPause, MaxInFlight: o.MaxInFlight, MaxFailures: o.MaxFailures,
-		DelayFromResponse: o.DelayFromResponse,
-		LatencyFactor:     o.LatencyFactor, IgnoreVisitTime: o.IgnoreVisitTime, Shared: o.Store != nil,
+		MaxPause: o.MaxPause, MaxInFlight: o.MaxInFlight, MaxDownloads: o.MaxDownloads, MaxTotal: o.MaxTotal,
+		MaxFailures: o.MaxFailures, DelayFromResponse: o.DelayFromResponse,
+		LatencyFactor: o.LatencyFactor, IgnoreVisitTime: o.IgnoreVisitTime, Shared: o.Store != nil,
 	}
 }
 

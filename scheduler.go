@@ -34,8 +34,11 @@ func (t *Transport) waitAgain(v *visit, u *turn) error {
 // to the request, its rules have been checked since it last slept, and the fleet agrees.
 func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 	t.robots.watch(v)
+	req.Arrival = t.arrival(v)
 	w, lease, start := t.hosts.Join(v.queue, req, v.now), t.fleet.Turn(v.queue), v.now
+	v.waiter = w
 	defer func() {
+		v.waiter = nil
 		w.Leave()
 		lease.Release(0)
 		if v.reason != "" {
@@ -56,7 +59,8 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 			return throttled(v.url(), answer.Refusal)
 		case answer.Reason != "":
 			lease = lease.GiveBack()
-			v.reason, checked = Reason(answer.Reason), false
+			// Rules that were refreshed for this turn will do, or a short CacheTTL could cost it every place.
+			v.reason, checked = Reason(answer.Reason), checked && answer.ForPlace
 			err = v.block(w.Woken(), answer.WakeAt)
 		case take != nil:
 			u.lease, lease = lease, nil
@@ -73,6 +77,14 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 			return err
 		}
 	}
+}
+
+// arrival returns v's rank among the requests that have had to wait for anything.
+func (t *Transport) arrival(v *visit) int64 {
+	if v.arrival == 0 {
+		v.arrival = t.arrivals.Add(1)
+	}
+	return v.arrival
 }
 
 // askFleet asks the Store for the turn that is open to w in this process.
@@ -120,7 +132,7 @@ type ending struct {
 // learn ends a turn, and tells the fleet and the user what came of it.
 func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
 	var room header.Quotas
-	pause, gap := u.End(e.outcome(v, &room))
+	pause, gap := u.End(e.outcome(v, &room), wrapBody(v.req.Context(), e.resp))
 	clock.Stop() // The time of the Store and of the user's hook is not the page's.
 	defer clock.Resume()
 	if pause > 0 {
@@ -141,7 +153,7 @@ func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
 
 // outcome reads all that an ending says about the pace.
 func (e ending) outcome(v *visit, room *header.Quotas) pace.Outcome {
-	if e.resp == nil || e.err != nil {
+	if e.resp == nil {
 		if e.err == nil || isRefusal(e.err) || v.cancelled() != nil {
 			return givenUp(!e.unsent)
 		}

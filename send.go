@@ -1,8 +1,6 @@
 package polite
 
 import (
-	"context"
-	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -26,33 +24,20 @@ func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err err
 
 // pass sends req through the base, within Options.Timeout.
 func (t *Transport) pass(req *http.Request) (*http.Response, error) {
-	return exchange(t.startClock(req), t.base, req)
+	resp, err := exchange(t.startClock(req), t.base, req)
+	if req.Context().Done() != nil {
+		wrapBody(req.Context(), resp)
+	}
+	return resp, err
 }
 
-// exchange is the one way by which a request reaches the base.
+// exchange is the one way by which a caller's request reaches the base.
 func exchange(clock *wire.Clock, base http.RoundTripper, req *http.Request) (*http.Response, error) {
 	resp, err := clock.RoundTrip(base, req)
-	ctx := req.Context()
 	if err != nil {
-		return resp, disown(ctx, err)
-	}
-	if resp != nil && ctx.Done() != nil && wire.HasBody(resp) {
-		resp.Body = &body{resp.Body, ctx}
+		return nil, disown(req.Context(), err)
 	}
 	return resp, nil
-}
-
-type body struct {
-	io.ReadCloser
-	ctx context.Context
-}
-
-func (b *body) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil {
-		err = disown(b.ctx, err)
-	}
-	return n, err
 }
 
 func (t *Transport) startClock(req *http.Request) *wire.Clock {
@@ -120,7 +105,7 @@ func (h *heldTurn) Refuse(used bool) error {
 }
 
 func (h *heldTurn) giveUp(used bool) {
-	_, gap := h.turn.End(givenUp(used))
+	_, gap := h.turn.End(givenUp(used), nil)
 	h.turn.lease.Release(gap)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/lru"
@@ -31,6 +32,7 @@ type Transport struct {
 	robots   *robotsCache
 	hosts    *pace.Hosts
 	fleet    *fleet.Fleet // nil without a Store
+	arrivals atomic.Int64
 	counters counters
 }
 

@@ -56,7 +56,9 @@ type visit struct {
 	queue     string    // the key of its host's queue
 	now       time.Time // read again only after blocking, since a warm request would feel a second read
 	rules     *rules
-	watch     *watch            // nil until it has to wait for something
+	watch     *watch       // nil until it has to wait for something
+	waiter    *pace.Waiter // nil unless it is in a queue
+	arrival   int64
 	reports   []<-chan struct{} // of the refreshes that it started
 	waited    time.Duration     // in the queue
 	reason    Reason            // for that

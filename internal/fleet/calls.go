@@ -55,7 +55,7 @@ func newCalls(logger *slog.Logger) *calls {
 // run waits for a place, and then gives the call callTimeout.
 func (c *calls) run(u urgency, call func(context.Context) error) error {
 	next, wake := c.nextOutage(), make(chan struct{}, 1)
-	place := c.places.Ask(int64(u)+c.arrived.Add(1), wake)
+	place := c.places.Ask(places.Claim{Rank: int64(u) + c.arrived.Add(1), Wake: wake})
 	defer place.Return()
 	if !place.IsHeld() {
 		select {

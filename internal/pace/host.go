@@ -2,6 +2,7 @@ package pace
 
 import (
 	"cmp"
+	"math"
 	"sync"
 	"time"
 
@@ -16,14 +17,14 @@ type host struct {
 	*Hosts
 	hash uint64 // of its key
 
-	mu       sync.Mutex // guards the fields below, and this host's waiters and turns
-	evicted  bool
-	inFlight int    // requests that have a turn and no answer yet
-	sends    uint64 // turns so far
-	queue    queue
-	gaps     gaps
-	pauses   pauses
-	quotas   quotas
+	mu      sync.Mutex // guards the fields below, and this host's waiters and turns
+	evicted bool
+	sends   uint64 // turns so far
+	queue   queue  // of pages
+	robots  queue  // of requests for robots.txt
+	load    load
+	gaps    gaps
+	pauses  pauses
 }
 
 func newHost(hs *Hosts, hash uint64) *host {
@@ -34,7 +35,7 @@ func newHost(hs *Hosts, hash uint64) *host {
 func (h *host) Evict(now time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.evicted = !h.isBusy(now) && !h.isRationed(now); h.evicted {
+	if h.evicted = !h.isBusy(now) && h.robots.len() == 0 && h.load.isIdle(h.Hosts, now); h.evicted {
 		h.departed.add(h.hash, h.gaps.lastSend)
 	}
 	return h.evicted
@@ -49,7 +50,7 @@ func (h *host) tryTake(t *Turn, r *Rules, now time.Time) bool {
 	if _, why := h.opening(r, h.gaps.own(r), now); why != "" {
 		return false
 	}
-	h.grant(t, r, now)
+	h.grant(t, ForPage, r, now)
 	return true
 }
 
@@ -61,12 +62,16 @@ func (h *host) join(w *Waiter, now time.Time) bool {
 		return false
 	}
 	w.host = h
+	if w.Purpose != ForPage {
+		h.robots.pushBack(w, 0)
+		return true
+	}
 	if w.Again {
 		h.queue.pushFront(w)
 		return true
 	}
 	f := h.forecast(w.Rules, h.queue.len() > 0, h.queue.backlog, now)
-	if f.Reason != "" && (f.At.After(now) || !h.onlyAsksStore(now)) {
+	if f.Reason != "" && (f.At.After(now) || !h.isQueueMoving(now)) {
 		w.refusal = w.Judge(f, now)
 	}
 	if w.refusal == nil {
@@ -75,34 +80,32 @@ func (h *host) join(w *Waiter, now time.Time) bool {
 	return true
 }
 
-func (h *host) poll(w *Waiter, t *Turn, now time.Time) Answer {
+func (h *host) poll(w *Waiter, t *Turn, now time.Time) (a Answer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if w.refusal != nil {
-		return Answer{Refusal: w.refusal}
+	if w.Purpose == ForPage {
+		a = h.reviewPage(w, now)
+	} else {
+		a = h.reviewRobots(w, now)
 	}
-	isHead, ahead := h.queue.head() == w, 0.0
-	if !isHead {
-		ahead = h.queue.backlog - w.gap // where it would stand if it came back
+	switch {
+	case a != Answer{}:
+		w.returnPlace()
+	case !w.seekPlace():
+		a = w.waitForRoom(!h.total.places.HasBrief(), time.Time{}, now)
+		a.ForPlace = true
+	case t != nil:
+		h.grant(t, w.Purpose, w.Rules, now)
+		t.place, w.place = w.place, nil
+		h.remove(w)
 	}
-	f := h.forecast(w.Rules, !isHead, ahead, now).notBefore(w.askAt)
-	if w.IsTooLate(now) {
-		f.Reason = cmp.Or(f.Reason, ReasonDelay)
-	} else if !isHead {
-		return Answer{Reason: f.Reason, WakeAt: w.Deadline}
-	}
-	if f.Reason == "" {
-		if t != nil {
-			h.grant(t, w.Rules, now)
-			h.queue.remove(w)
-		}
-		return Answer{}
-	}
-	w.refusal = w.Judge(f, now)
-	if full, until := h.isFull(now); full || h.gaps.held {
-		f.At = earlier(w.Deadline, until)
-	}
-	return Answer{w.refusal, f.Reason, f.At}
+	return a
+}
+
+func (h *host) yield(w *Waiter) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	w.returnPlace()
 }
 
 func (h *host) forecastForNewcomer(r *Rules, now time.Time) Forecast {
@@ -114,7 +117,8 @@ func (h *host) forecastForNewcomer(r *Rules, now time.Time) Forecast {
 func (h *host) leave(w *Waiter) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.queue.remove(w)
+	w.returnPlace()
+	h.remove(w)
 }
 
 func (h *host) adopt(w *Waiter, fresh *Rules) {
@@ -191,32 +195,43 @@ func (h *host) isStale(r *Rules) bool {
 	return now.Before(h.pauses.until) || r.nextVisit(now).After(now) || now.Sub(h.gaps.lastSend) < r.interval(now)
 }
 
-func (h *host) end(t *Turn, o Outcome) (pause, gap time.Duration) {
+func (h *host) end(t *Turn, o Outcome, body *Download) (pause, gap time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if t.ended {
 		return 0, 0
 	}
 	t.ended = true
-	h.inFlight--
-	if t.rules.paced {
-		now := time.Now()
-		if h.config.LatencyFactor > 0 && o.Kind != Abandoned && o.Kind != Unsent {
-			h.gaps.learnLatency(t.rules, now.Sub(t.sentAt), o.Kind != Broken)
-		}
-		if t.holding && o.Kind != Unsent {
-			h.gaps.start(t.rules, now)
-			gap = h.gaps.interval
-		}
+	if h.load.add(t.purpose, -1); body == nil {
+		t.place.Return()
+	} else {
+		body.host, body.place, body.isPage = h, t.place, t.purpose == ForPage
+		body.state.Store(h.clock())
+		h.startCounting(body)
 	}
-	h.letGo(t)
-	if o.Kind.isAnswer() {
-		h.quotas.learn(o.Quotas, t.nth, h.sends)
+	if pause = o.RetryAfter; t.purpose == ForPage {
+		pause, gap = h.learn(t, o)
 	}
-	if pause = h.pauses.learn(&h.config, o, t.pauses == h.pauses.begun, h.inFlight); pause > 0 {
+	if h.letGo(t); pause > 0 {
 		h.pause(pause, time.Now())
 	}
+	h.robots.wakeHead()
 	return pause, gap
+}
+
+func (h *host) count(d *Download) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.startCounting(d)
+}
+
+func (h *host) uncount(d *Download) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.load.open.remove(&d.inHost); h.total != nil {
+		h.total.uncount(d)
+	}
+	h.queue.wakeHead()
 }
 
 func (h *host) stats(now time.Time) (s Stats, busy bool) {
@@ -225,7 +240,7 @@ func (h *host) stats(now time.Time) (s Stats, busy bool) {
 	if !h.isBusy(now) {
 		return s, false
 	}
-	s = Stats{Queued: h.queue.len(), InFlight: h.inFlight, Interval: h.gaps.interval}
+	s = Stats{Queued: h.queue.len(), InFlight: h.load.inFlight - h.load.unlisted, Interval: h.gaps.interval}
 	// With an empty queue, the forecast is for a request like the last.
 	next := &Rules{policy: &match.Policy{}, floor: h.gaps.interval, id: h.gaps.lastID}
 	var askAt time.Time
@@ -234,41 +249,36 @@ func (h *host) stats(now time.Time) (s Stats, busy bool) {
 	}
 	f := h.forecast(next, false, 0, now).notBefore(askAt)
 	s.NextTurn, s.Reason = f.At, f.Reason
+	if w := h.queue.head(); w != nil && w.lacksPlace() {
+		s.Reason = cmp.Or(s.Reason, ReasonMaxInFlight)
+	}
 	return s, true
 }
 
 // The methods below are called with the lock held.
 
 func (h *host) isBusy(now time.Time) bool {
-	return h.queue.len() > 0 || h.inFlight > 0 || now.Before(h.pauses.until) || h.gaps.isResting(now)
+	return h.queue.len() > 0 || h.load.inFlight > h.load.unlisted || now.Before(h.pauses.until) || h.gaps.isResting(now)
 }
 
-// isRationed reports whether a quota is so nearly used up that a burst could exceed it.
-func (h *host) isRationed(now time.Time) bool {
-	_, until := h.quotas.isFull(h.config.MaxInFlight-1, now)
-	return !until.IsZero()
-}
-
-// isFull reports whether so many requests are out that no page may join them.
-// If time alone could change that, it also says when.
+// isFull reports whether so many requests are out that no page may join them. It keeps
+// room for those that wait for robots.txt. If time alone could free it, it also says when.
 func (h *host) isFull(now time.Time) (full bool, until time.Time) {
-	if h.inFlight >= h.config.MaxInFlight {
-		return true, time.Time{}
-	}
-	return h.quotas.isFull(h.inFlight, now)
+	return h.load.isFullForPages(h.Hosts, h.robots.len(), now)
+}
+
+// isQueueMoving reports whether there is room for all in the queue and one more.
+// They then wait for nothing but their round trips to a Store, as even NoWait must.
+func (h *host) isQueueMoving(now time.Time) bool {
+	head := h.queue.head()
+	return head != nil && head.askAt.IsZero() && !head.lacksPlace() && !h.isBlocked(now) &&
+		h.load.inFlight+h.queue.len() < h.config.MaxInFlight
 }
 
 // isBlocked reports whether the next turn depends on a request that is out.
 func (h *host) isBlocked(now time.Time) bool {
 	full, _ := h.isFull(now)
 	return full || h.gaps.held
-}
-
-// onlyAsksStore reports whether there is room for all in the queue and one more.
-// They then wait for nothing but their round trips to the Store, as even NoWait must.
-func (h *host) onlyAsksStore(now time.Time) bool {
-	return h.config.Shared && !h.isBlocked(now) && h.inFlight+h.queue.len() < h.config.MaxInFlight &&
-		h.queue.len() > 0 && h.queue.head().askAt.IsZero()
 }
 
 // opening returns the first moment at which time alone lets a request go, with
@@ -305,18 +315,94 @@ func (h *host) forecast(r *Rules, queued bool, ahead float64, now time.Time) For
 	return f
 }
 
-func (h *host) grant(t *Turn, r *Rules, now time.Time) {
-	h.inFlight++
+// reviewPage returns what keeps this host from letting w go, or the zero Answer.
+func (h *host) reviewPage(w *Waiter, now time.Time) Answer {
+	if w.refusal != nil {
+		return Answer{Refusal: w.refusal}
+	}
+	isHead, ahead := h.queue.head() == w, 0.0
+	if !isHead {
+		ahead = h.queue.backlog - w.gap // where it would stand if it came back
+	}
+	f := h.forecast(w.Rules, !isHead, ahead, now).notBefore(w.askAt)
+	switch tooLate := w.IsTooLate(now); {
+	case tooLate && w.lacksPlace():
+		f.Reason = cmp.Or(f.Reason, ReasonMaxInFlight)
+	case tooLate:
+		f.Reason = cmp.Or(f.Reason, ReasonDelay)
+	case !isHead:
+		return Answer{Reason: f.Reason, WakeAt: w.Deadline}
+	case f.Reason == "":
+		return Answer{}
+	}
+	w.refusal = w.Judge(f, now)
+	if full, until := h.isFull(now); full || h.gaps.held {
+		f.At = earlier(w.Deadline, until)
+	}
+	return Answer{Refusal: w.refusal, Reason: f.Reason, WakeAt: f.At}
+}
+
+func (h *host) reviewRobots(w *Waiter, now time.Time) Answer {
+	if f := h.pauses.forecast(&h.config, now); f.Reason != "" {
+		return Answer{Refusal: w.Judge(f, now), Reason: f.Reason, WakeAt: f.At}
+	}
+	if full, until := h.load.isFull(&h.config, 0, now); full || h.robots.head() != w {
+		return w.waitForRoom(full && h.load.robots == 0, until, now)
+	}
+	return Answer{}
+}
+
+func (h *host) remove(w *Waiter) {
+	if w.Purpose == ForPage {
+		h.queue.remove(w)
+	} else {
+		h.robots.remove(w)
+		h.queue.wakeHead() // Room was kept for it.
+	}
+}
+
+func (h *host) grant(t *Turn, purpose Purpose, r *Rules, now time.Time) {
+	h.load.add(purpose, 1)
 	h.sends++
+	*t = Turn{host: h, purpose: purpose, rules: r, sentAt: now, nth: h.sends, pauses: h.pauses.begun}
+	if purpose != ForPage {
+		return
+	}
 	if r.paced {
 		h.gaps.interval = h.gaps.length(r, now)
 		// A gap of zero may grow: with the response's time, or on another worker whose clock is in a slow window.
 		h.gaps.held = h.gaps.interval > 0 || h.config.LatencyFactor > 0 || h.config.Shared
 	}
-	if !h.gaps.held {
+	if t.holding = h.gaps.held; !t.holding {
 		h.gaps.start(r, now)
 	}
-	*t = Turn{host: h, rules: r, sentAt: now, nth: h.sends, pauses: h.pauses.begun, holding: h.gaps.held}
+}
+
+// learn takes in how a page ended, and returns the pause and the gap that are due.
+func (h *host) learn(t *Turn, o Outcome) (pause, gap time.Duration) {
+	if t.rules.paced {
+		now := time.Now()
+		if h.config.LatencyFactor > 0 && o.Kind != Abandoned && o.Kind != Unsent {
+			h.gaps.learnLatency(t.rules, now.Sub(t.sentAt), o.Kind.isAnswer())
+		}
+		if t.holding && o.Kind != Unsent {
+			h.gaps.start(t.rules, now)
+			gap = h.gaps.interval
+		}
+	}
+	if o.Kind.isAnswer() {
+		h.load.quotas.learn(o.Quotas, t.nth, h.sends)
+	}
+	return h.pauses.learn(&h.config, o, t.pauses == h.pauses.begun, h.load.inFlight), gap
+}
+
+func (h *host) startCounting(d *Download) {
+	if d.isPage && h.config.MaxDownloads != math.MaxInt {
+		h.load.open.add(d, &d.inHost)
+	}
+	if h.total != nil {
+		h.total.count(d)
+	}
 }
 
 // letGo ends t's hold on the host, if it has one, and lets the head of the queue look again.
@@ -341,6 +427,9 @@ func (h *host) pause(length time.Duration, now time.Time) {
 	if length > 0 {
 		h.pauses.until = later(h.pauses.until, now.Add(length))
 		h.rejudge(h.pauses.until, now)
+		for w := range h.robots.all() {
+			w.signal()
+		}
 	}
 }
 

@@ -9,11 +9,13 @@ package pace
 import (
 	"hash/maphash"
 	"iter"
+	"math"
 	"reflect"
 	"strings"
 	"time"
 
 	"github.com/polite/polite/internal/lru"
+	"github.com/polite/polite/internal/places"
 	"golang.org/x/time/rate"
 )
 
@@ -27,6 +29,8 @@ const (
 type Config struct {
 	MaxPause          time.Duration
 	MaxInFlight       int
+	MaxDownloads      int
+	MaxTotal          int // math.MaxInt for none
 	MaxFailures       int
 	DelayFromResponse bool
 	LatencyFactor     float64
@@ -38,14 +42,23 @@ type Config struct {
 type Hosts struct {
 	config   Config
 	table    *lru.Table[*host]
+	total    *total // nil without MaxTotal
+	epoch    time.Time
 	seed     maphash.Seed
 	departed departed
 }
 
 // NewHosts returns Hosts that forget idle hosts when the budget is spent.
 func NewHosts(config Config, budget *lru.Budget) *Hosts {
-	return &Hosts{config: config, table: lru.NewTable[*host](budget), seed: maphash.MakeSeed()}
+	hs := &Hosts{config: config, table: lru.NewTable[*host](budget), epoch: time.Now(), seed: maphash.MakeSeed()}
+	if config.MaxTotal != math.MaxInt {
+		hs.total = &total{places: places.New(config.MaxTotal), clock: hs.clock}
+	}
+	return hs
 }
+
+// clock is the time as a number, which an atomic can hold.
+func (hs *Hosts) clock() int64 { return max(int64(time.Since(hs.epoch)), 0) }
 
 var hostBytes = int(reflect.TypeFor[host]().Size() + reflect.TypeFor[rate.Limiter]().Size())
 
@@ -64,8 +77,9 @@ func (hs *Hosts) get(key string) *host {
 }
 
 // TryTake fills in turn and reports true if the host is free now and nobody is waiting for it.
+// It never does if the turn needs a place under MaxTotal, or the fleet's consent.
 func (hs *Hosts) TryTake(turn *Turn, key string, r *Rules, now time.Time) bool {
-	return !hs.config.Shared && hs.get(key).tryTake(turn, r, now)
+	return !hs.config.Shared && hs.total == nil && hs.get(key).tryTake(turn, r, now)
 }
 
 // Join puts a request in a host's queue. The caller polls the Waiter, and must call Leave in the end.

@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,7 +12,7 @@ import (
 )
 
 func newHosts(budget int64) *Hosts {
-	return NewHosts(Config{MaxPause: time.Hour, MaxInFlight: 4, MaxFailures: 5}, lru.NewBudget(budget))
+	return NewHosts(Config{MaxPause: time.Hour, MaxInFlight: 4, MaxFailures: 5, MaxDownloads: 8, MaxTotal: math.MaxInt}, lru.NewBudget(budget))
 }
 
 func rulesOf(hs *Hosts, id uint64, lines string) *Rules {

@@ -1,15 +1,21 @@
 package pace
 
-import "time"
+import (
+	"time"
+
+	"github.com/polite/polite/internal/places"
+)
 
 // A Turn is leave to send one request to a host. The host's lock guards its fields.
 type Turn struct {
 	host    *host
-	rules   *Rules
-	sentAt  time.Time // as far as we know
-	nth     uint64    // of the host's turns
-	pauses  uint32    // how many the host had begun at the grant
-	holding bool      // the host is held until this request is written
+	purpose Purpose
+	rules   *Rules         // for a page
+	place   *places.Ticket // under MaxTotal, if that is set
+	sentAt  time.Time      // as far as we know
+	nth     uint64         // of the host's turns
+	pauses  uint32         // how many the host had begun at the grant
+	holding bool           // the host is held until this request is written
 	ended   bool
 }
 
@@ -29,9 +35,12 @@ func (t *Turn) Wrote() (gap time.Duration, started bool) { return t.host.wrote(t
 func (t *Turn) Stale(newest *Rules) bool { return t.host.isStale(newest) }
 
 // End learns from the outcome and frees the host. Both are one step, so that no
-// request slips out before a pause. It returns the pause and the gap that begin
-// now, if any. Only the first call counts.
-func (t *Turn) End(o Outcome) (pause, gap time.Duration) { return t.host.end(t, o) }
+// request slips out before a pause. If body is not nil, the request stays open
+// until that is done. End returns the pause and the gap that begin now, if any.
+// Only the first call counts.
+func (t *Turn) End(o Outcome, body *Download) (pause, gap time.Duration) {
+	return t.host.end(t, o, body)
+}
 
 // An Outcome is how a request ended, and what its answer said about the pace.
 type Outcome struct {

@@ -4,15 +4,29 @@ import (
 	"container/list"
 	"time"
 
+	"github.com/polite/polite/internal/places"
 	"github.com/polite/polite/internal/ranked"
 )
 
 // A Request is what a queue needs to know about a request.
 type Request struct {
 	Patience
-	Rules *Rules
-	Again bool // it has had a turn that came to nothing, and so goes to the head
+	Purpose Purpose
+	Rules   *Rules // for a page
+	Arrival int64  // its rank for a place under MaxTotal
+	Again   bool   // it has had a turn that came to nothing, and so goes to the head
 }
+
+// A Purpose says what a request is for. Requests for robots.txt keep no gap and
+// start none. They pass the queue of pages, whose head may be waiting for them.
+type Purpose uint8
+
+// These are the purposes.
+const (
+	ForPage    Purpose = iota
+	ForRobots          // the caller's own request for robots.txt
+	ForRefresh         // ours, which Stats leave out
+)
 
 // A Waiter is a request in a host's queue. One goroutine calls its methods,
 // and the host's lock guards its fields.
@@ -21,10 +35,11 @@ type Waiter struct {
 	ranked.Slot
 	host     *host
 	wake     chan struct{}
-	element  *list.Element // nil once it has left
-	gap      float64       // its share of the queue's backlog
-	position float64       // the gaps before it; see queue
-	refusal  *Refusal      // set when it is put out of the queue
+	element  *list.Element  // nil once it has left
+	gap      float64        // its share of the queue's backlog
+	position float64        // the gaps before it; see queue
+	place    *places.Ticket // under MaxTotal, while its host is ready for it
+	refusal  *Refusal       // set when it is put out of the queue
 
 	askAt time.Time // when the Store last said to ask again
 }
@@ -39,6 +54,9 @@ type Answer struct {
 	Refusal *Refusal
 	Reason  Reason    // why it must wait
 	WakeAt  time.Time // when to poll again, unless it is woken first; zero for never
+
+	ForPlace    bool // it waits for nothing but a place under MaxTotal
+	BehindPages bool // it is for robots.txt, and pages hold all the places that it could have
 }
 
 // Poll says where w stands. If the host is open to it and turn is not nil, w takes the turn and leaves the queue.
@@ -49,6 +67,13 @@ func (w *Waiter) Woken() <-chan struct{} { return w.wake }
 
 // Leave takes w out of the queue, if it is still there.
 func (w *Waiter) Leave() { w.host.leave(w) }
+
+// Yield gives up w's place under MaxTotal, which a refresh of its rules may need. It does nothing for nil.
+func (w *Waiter) Yield() {
+	if w != nil {
+		w.host.yield(w)
+	}
+}
 
 // Adopt paces w, and all who wait under the same origin's rules, by a new version of them.
 func (w *Waiter) Adopt(fresh *Rules) { w.host.adopt(w, fresh) }
@@ -69,6 +94,35 @@ func (w *Waiter) Defer(d Delay, now time.Time) { w.host.deferTo(w, d, now) }
 
 // RefuseAll empties w's queue, or each waiter in turn would wait for a Store that is down.
 func (w *Waiter) RefuseAll(refusal *Refusal) { w.host.refuseAll(refusal) }
+
+// The methods below are called with the host's lock held.
+
+// seekPlace reports whether w has a place under MaxTotal, and else keeps it in line for one.
+func (w *Waiter) seekPlace() bool {
+	if w.host.total == nil {
+		return true
+	}
+	if w.place == nil {
+		w.place = w.host.total.ask(places.Claim{Rank: w.Arrival, Wake: w.wake, IsBrief: w.Purpose != ForPage})
+	}
+	return w.place.IsHeld()
+}
+
+func (w *Waiter) lacksPlace() bool { return w.place != nil && !w.place.IsHeld() }
+
+func (w *Waiter) returnPlace() {
+	w.place.Return()
+	w.place = nil
+}
+
+// waitForRoom is the answer for a waiter that must wait for other requests to end.
+func (w *Waiter) waitForRoom(pagesHoldAll bool, until, now time.Time) Answer {
+	a := Answer{Reason: ReasonMaxInFlight, WakeAt: earlier(w.Deadline, until), BehindPages: w.Purpose != ForPage && pagesHoldAll}
+	// Even NoWait waits for fetches of robots.txt.
+	patience := Patience{w.Deadline, w.NoWait && (w.Purpose == ForPage || pagesHoldAll)}
+	a.Refusal = patience.Judge(Forecast{At: now, Reason: ReasonMaxInFlight}, now)
+	return a
+}
 
 func (w *Waiter) signal() {
 	select {

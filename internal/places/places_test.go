@@ -8,10 +8,10 @@ import (
 
 func TestPlacesGoByRank(t *testing.T) {
 	p, wake := New(1), make(chan struct{}, 1)
-	holder := p.Ask(1000, wake)
+	holder := p.Ask(Claim{Rank: 1000})
 	tickets := make([]*Ticket, 50)
 	for _, rank := range rand.New(rand.NewPCG(1, 2)).Perm(len(tickets)) {
-		tickets[rank] = p.Ask(int64(rank), wake)
+		tickets[rank] = p.Ask(Claim{Rank: int64(rank), Wake: wake})
 	}
 	for rank := 1; rank < len(tickets); rank += 2 {
 		tickets[rank].Return() // It leaves the line.
