@@ -4,6 +4,7 @@ package match
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -98,6 +99,23 @@ func cloneCleanParams(src []parse.CleanParam) []parse.CleanParam {
 type Result struct {
 	Allowed bool
 	Rule    parse.Rule // the one that decided; zero if none matched
+}
+
+// String returns the verdict in words, such as `disallowed by line 3, "Disallow: /cart"`.
+func (r Result) String() string {
+	verdict := "disallowed"
+	if r.Allowed {
+		verdict = "allowed"
+	}
+	switch {
+	case r.Rule.Pattern == "" && r.Allowed:
+		return "allowed, since no rule matches"
+	case r.Rule.Pattern == "":
+		return "disallowed, since it is neither a URL nor a path"
+	case r.Rule.Line == 0:
+		return fmt.Sprintf("%s by %q", verdict, r.Rule)
+	}
+	return fmt.Sprintf("%s by line %d, %q", verdict, r.Rule.Line, r.Rule)
 }
 
 // Allowed reports whether the crawler may fetch url, which is a whole URL or a
