@@ -2,7 +2,6 @@ package polite
 
 import (
 	"errors"
-	"time"
 )
 
 // check finds the rules for v, and refuses it if they forbid it.
@@ -56,24 +55,25 @@ func (t *Transport) renewRules(v *visit) error {
 		r := t.robots.joinRefresh(v, own)
 		if r == nil {
 			continue
-		} else if r == own {
+		}
+		if r.audience.join(); r == own {
 			go r.run(v.rules)
 		}
-		if hasCopy && v.rules.Failure != nil {
-			return nil // The site is down, so nobody waits for the next try.
+		if hasCopy && v.rules.IsDown() {
+			return nil // Nobody waits for the next try. We never leave its audience, so it goes on.
 		}
 		v.waiter.Yield()
-		if err := v.block(r.done, time.Time{}); err != nil {
+		if err := v.await(&r.audience); err != nil {
 			return err
 		}
 		if r == own {
-			v.reports = append(v.reports, r.reported)
+			v.reported = r.reported
 		}
 		switch {
 		case r.err == nil:
 			v.rules = r.rules
 			return nil
-		case !errors.Is(r.err, errHostPaused):
+		case !errors.Is(r.err, errInterrupted):
 			return throttled(v.url(), storeRefusal(r.err, v.now))
 		}
 	}

@@ -51,6 +51,8 @@ type UnreachableError struct {
 	StatusCode int       // the last status of robots.txt, or 0 if there was no answer
 	RetryAt    time.Time // when the file will be tried again
 	Err        error     // the cause, or nil if the status is the cause
+
+	pastDeadline bool
 }
 
 func unreachable(url string, f *robots.Failure) *UnreachableError {
@@ -71,8 +73,11 @@ func (e *UnreachableError) Error() string {
 		printable.Short(e.URL), cause, formatTime(e.RetryAt))
 }
 
-// Is reports whether target is [ErrUnreachable].
-func (e *UnreachableError) Is(target error) bool { return target == ErrUnreachable }
+// Is reports whether target is [ErrUnreachable]. If the request's deadline passed
+// while the file was being tried again, [context.DeadlineExceeded] matches too.
+func (e *UnreachableError) Is(target error) bool {
+	return target == ErrUnreachable || e.pastDeadline && target == context.DeadlineExceeded
+}
 
 // Unwrap returns the cause.
 func (e *UnreachableError) Unwrap() error { return e.Err }
@@ -157,7 +162,7 @@ func RetryAt(err error) (time.Time, bool) {
 // CheckRetry is a retry policy for a go-retryablehttp client above a
 // [Transport]. It is that package's default, but never retries this one's errors.
 func CheckRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
-	if isRefusal(err) {
+	if isRefusal(err) || ownError(err) != nil {
 		return false, nil
 	}
 	return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
@@ -174,4 +179,20 @@ func disown(ctx context.Context, err error) error {
 		return fmt.Errorf("%w: %s", ctx.Err(), err.Error())
 	}
 	return err
+}
+
+// A finalError is an error of ours that is no refusal, such as that for a bad option. Trying again can't help.
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
+
+// ownError returns the error of ours that err wraps, or nil.
+func ownError(err error) error {
+	for ; err != nil; err = errors.Unwrap(err) {
+		switch err.(type) { //nolint:errorlint // The loop unwraps, to find the outermost.
+		case *DisallowedError, *UnreachableError, *ThrottledError, finalError:
+			return err
+		}
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 )
 
@@ -41,19 +42,20 @@ type Event struct {
 func (t *Transport) isObserved() bool { return t.opts.OnEvent != nil || t.opts.Logger != nil }
 
 func (t *Transport) reportRefusal(v *visit, err error) {
-	v.awaitReports()
+	v.awaitReport(time.Time{})
+	var counter *atomic.Int64
 	var reason Reason
 	switch e, isThrottled := errors.AsType[*ThrottledError](err); {
 	case isThrottled:
-		t.counters.throttled.Add(1)
-		reason = e.Reason
+		counter, reason = &t.counters.throttled, e.Reason
 	case errors.Is(err, ErrDisallowed):
-		t.counters.disallowed.Add(1)
+		counter = &t.counters.disallowed
 	case errors.Is(err, ErrUnreachable):
-		t.counters.unreachable.Add(1)
+		counter = &t.counters.unreachable
 	default:
 		return
 	}
+	v.count(counter)
 	if t.isObserved() {
 		t.emit(Event{Kind: EventRefused, Host: v.queue, URL: v.url(), Reason: reason, Err: err})
 	}
@@ -67,7 +69,7 @@ func (t *Transport) reportWait(v *visit) {
 }
 
 func (t *Transport) reportPause(v *visit, e ending, length time.Duration) {
-	t.counters.pauses.Add(1)
+	v.count(&t.counters.pauses)
 	if !t.isObserved() {
 		return
 	}
@@ -76,6 +78,14 @@ func (t *Transport) reportPause(v *visit, e ending, length time.Duration) {
 		event.StatusCode = e.resp.StatusCode
 	}
 	t.emit(event)
+}
+
+func (t *Transport) warnOfRedirects(v *visit) {
+	url := v.url()
+	t.redirectWarning.Do(func() {
+		cmp.Or(t.opts.Logger, slog.Default()).Warn("polite: the base transport follows redirects by itself, so they are not checked against robots.txt; "+
+			"make the base a plain transport, and put the client that follows redirects above polite", "url", url)
+	})
 }
 
 func (t *Transport) emit(e Event) {

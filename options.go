@@ -137,6 +137,10 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+func (o Options) cacheTerms() robots.Terms {
+	return robots.Terms{TTL: o.CacheTTL, MaxBytes: o.MaxRobotsBytes, ForbiddenDisallows: o.ForbiddenDisallows}
+}
+
 func (o Options) pace() pace.Config {
 	return pace.Config{
 		MaxPause: o.MaxPause, MaxInFlight: o.MaxInFlight, MaxDownloads: o.MaxDownloads, MaxTotal: o.MaxTotal,

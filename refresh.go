@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/polite/polite/internal/fleet"
+	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/robots"
+	"github.com/polite/polite/internal/wire"
 )
 
 // A refresh is one fetch of a robots.txt, or one reading of it from the Store,
@@ -19,21 +21,25 @@ type refresh struct {
 	source    source
 	userAgent string
 	queue     string
+	arrival   int64 // of the request that started it
+	audience  audience
 
-	done     chan struct{} // closed once rules and err are set
-	rules    *rules
-	err      error         // errHostPaused, or the Store's
-	event    *Event        // nil if the site was not asked
+	clock  *wire.Clock // keeps RobotsTimeout while the site is being asked
+	hasHop bool        // a request has gone out
+
+	rules    *rules        // set before the audience hears of the end, like err
+	err      error         // errInterrupted, or the Store's
+	event    *Event        // nil if the site gave no answer to report
 	reported chan struct{} // closed once the hook has had the event
 }
 
-// errHostPaused ends a refresh that found the fleet's pause on its host, which is then ours too.
-var errHostPaused = errors.New("the host is paused")
+// errInterrupted ends a refresh that found its host paused, or that nobody wants any more. Whoever still waits starts over.
+var errInterrupted = errors.New("the refresh was interrupted")
 
 func (t *Transport) newRefresh(v *visit) *refresh {
 	return &refresh{
-		t: t, source: v.source.clone(), userAgent: v.userAgent, queue: v.queue,
-		done: make(chan struct{}), reported: make(chan struct{}),
+		t: t, source: v.source.clone(), userAgent: v.userAgent, queue: v.queue, arrival: t.arrival(v),
+		audience: newAudience(), reported: make(chan struct{}),
 	}
 }
 
@@ -47,7 +53,7 @@ func (r *refresh) run(old *rules) {
 	}
 	r.t.robots.endRefresh(r.source)
 	r.t.counters.countFetch(r.event)
-	close(r.done) // This comes first, since the hook may request this very host.
+	r.audience.end() // This comes first, since the hook may request this very host.
 	defer close(r.reported)
 	if r.event != nil {
 		r.t.emit(*r.event)
@@ -55,61 +61,102 @@ func (r *refresh) run(old *rules) {
 }
 
 func (r *refresh) load(old *rules) (*rules, error) {
-	var previous robots.Record
+	t, share := r.t, r.t.room.NewShare()
+	defer share.Release()
+	var known, rec robots.Record
 	if old != nil {
-		previous = old.Record
+		known = old.Record
 	}
-	if r.t.fleet == nil {
-		return r.t.newRules(r.source, r.fetch(previous), old), nil
+	var err error
+	if t.fleet == nil {
+		rec, err = r.fetch(known, share)
+	} else if rec, err = t.fleet.Record(fleet.File{
+		Name: r.source.name(), Terms: t.opts.cacheTerms(), Patience: t.opts.RobotsTimeout, Share: share,
+		Fetch: func(stored robots.Record) (robots.Record, error) { return r.fetch(stored, share) },
+	}); err == nil {
+		rec = known.Merge(rec, t.opts.cacheTerms())
 	}
-	shared, err := r.t.fleet.Record(fleet.File{
-		Name: r.source.name(), TTL: r.t.opts.CacheTTL, MaxBytes: r.t.opts.MaxRobotsBytes, Patience: r.t.opts.RobotsTimeout,
-		Fetch: func(old robots.Record) (robots.Record, error) {
-			if err := r.learnFleetPause(); err != nil {
-				return old, err
-			}
-			return r.fetch(old), nil
-		},
-	})
 	if err != nil {
 		return nil, err
 	}
-	if shared.Failure != nil && previous.Fetched.After(shared.Fetched) {
-		shared.Copy = previous.Copy // The Store has lost what we still know.
-	}
-	return r.t.newRules(r.source, shared, old), nil
+	return t.newRules(r.source, rec, old), nil
 }
 
 // fetch asks the site, and returns the record that follows old.
-func (r *refresh) fetch(old robots.Record) robots.Record {
-	ctx, cancel := context.WithTimeout(context.Background(), r.t.opts.RobotsTimeout)
-	defer cancel()
-	start, u := time.Now(), r.source.robotsURL()
+func (r *refresh) fetch(old robots.Record, share *robots.Share) (robots.Record, error) {
+	opts, start, u := &r.t.opts, time.Now(), r.source.robotsURL()
 	u.Host = cmp.Or(r.source.via, u.Host)
-	rec, status := robots.Fetch(ctx, robots.Request{
-		URL: u, Host: r.source.host, UserAgent: r.userAgent, Base: r.t.base,
-		MaxBytes: r.t.opts.MaxRobotsBytes, Timeout: r.t.opts.RobotsTimeout, BeforeRetry: r.checkPause,
+	r.clock = wire.Start(context.Background(), opts.RobotsTimeout)
+	defer r.clock.End()
+	rec, status, err := robots.Fetch(r.clock.Context(), robots.Request{
+		URL: u, Host: r.source.host, UserAgent: r.userAgent, Base: r, Terms: opts.cacheTerms(),
+		Timeout: opts.RobotsTimeout, Clock: r.clock, Share: share, OnRetry: r.audience.noteFailure,
 	}, old)
+	if err != nil {
+		return rec, err
+	}
 	r.event = &Event{Kind: EventFetched, Host: r.queue, URL: r.source.robotsURL().String(), StatusCode: status, Duration: time.Since(start)}
 	if rec.Failure != nil {
 		r.event.Kind, r.event.Err = EventRefreshFailed, unreachable(r.event.URL, rec.Failure)
 	}
-	return rec
+	return rec, nil
 }
 
-// checkPause gives up the tries that are left if the host has asked for a pause since the first.
-func (r *refresh) checkPause(*http.Request) error {
-	if r.t.hosts.Paused(r.queue, time.Now()).Reason != "" {
-		return errHostPaused
+// RoundTrip sends one hop of the fetch, under the limits and pauses of that hop's host.
+func (r *refresh) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+	queue := r.queue
+	if req.Response != nil {
+		var hop visit
+		if err := r.t.identify(&hop, req); err != nil {
+			return nil, err
+		}
+		queue = hop.queue
+	}
+	var turn pace.Turn
+	refusal, err := r.t.admit(&turn, queue, pace.Request{Purpose: pace.ForRefresh, Arrival: r.arrival}, r.sleep)
+	r.audience.noteWait(pace.Answer{})
+	switch {
+	case err != nil:
+		return nil, err
+	case refusal == nil:
+	case refusal.Reason == pace.ReasonStore:
+		return nil, &robots.Interruption{Err: refusal.Err}
+	default:
+		return nil, r.paused(refusal.RetryAt)
+	}
+	r.hasHop = true
+	defer func() { r.t.endRobots(req.Context(), &turn, queue, r.clock, resp) }()
+	return r.t.base.RoundTrip(req)
+}
+
+// sleep implements [sleeper]. It sits out only the very end of a pause, since the requests that wait have limits of their own.
+func (r *refresh) sleep(signal <-chan struct{}, why pace.Answer) error {
+	var unwanted <-chan struct{}
+	switch {
+	case why.Reason == pace.ReasonMaxInFlight:
+		if unwanted = r.audience.noteWait(why); r.audience.isEmpty() {
+			return &robots.Interruption{Err: errInterrupted}
+		}
+	case why.Reason == pace.ReasonPause && (!r.hasHop || time.Until(why.WakeAt) > 100*time.Millisecond):
+		return r.paused(why.WakeAt)
+	}
+	r.clock.Stop()
+	defer r.clock.Resume()
+	var wake <-chan time.Time
+	if !why.WakeAt.IsZero() {
+		wake = time.After(time.Until(why.WakeAt))
+	}
+	select {
+	case <-signal:
+	case <-wake:
+	case <-unwanted:
 	}
 	return nil
 }
 
-func (r *refresh) learnFleetPause() error {
-	paused, err := r.t.fleet.Paused(r.queue)
-	if err != nil || paused <= 0 {
-		return err
+func (r *refresh) paused(until time.Time) error {
+	if !r.hasHop {
+		return &robots.Interruption{Err: errInterrupted}
 	}
-	r.t.hosts.Pause(r.queue, paused)
-	return errHostPaused
+	return &robots.PausedError{Until: until}
 }

@@ -18,7 +18,9 @@ type turn struct {
 
 // wait fills in v's turn when it has come.
 func (t *Transport) wait(v *visit, u *turn) error {
-	if t.hosts.TryTake(&u.Turn, v.queue, &v.rules.pace, v.now) {
+	if v.reported != nil {
+		v.awaitReport(time.Time{}) // That may take long, so it goes by the queue, where it is checked again.
+	} else if t.hosts.TryTake(&u.Turn, v.queue, &v.rules.pace, v.now) {
 		return nil
 	}
 	return t.waitInQueue(v, u, pace.Request{Patience: v.patience(), Rules: &v.rules.pace})
@@ -30,22 +32,24 @@ func (t *Transport) waitAgain(v *visit, u *turn) error {
 	return t.waitInQueue(v, u, pace.Request{Patience: pace.Patience{Deadline: v.patience().Deadline}, Rules: &v.rules.pace, Again: true})
 }
 
+// hookPatience is how long the head of a queue waits for the user's hook before it lets others pass.
+const hookPatience = 10 * time.Millisecond
+
 // waitInQueue takes a turn once three things hold together: the host is open
 // to the request, its rules have been checked since it last slept, and the fleet agrees.
 func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 	t.robots.watch(v)
 	req.Arrival = t.arrival(v)
-	w, lease, start := t.hosts.Join(v.queue, req, v.now), t.fleet.Turn(v.queue), v.now
-	v.waiter = w
+	v.waiter = t.hosts.Join(v.queue, req, v.now)
+	lease, start := t.fleet.Turn(v.queue), v.now
 	defer func() {
-		v.waiter = nil
-		w.Leave()
+		v.waiter.Leave()
 		lease.Release(0)
-		if v.reason != "" {
+		if v.waiter = nil; v.reason != "" {
 			v.waited += v.now.Sub(start)
 		}
 	}()
-	var shutUntil time.Time
+	var gapEnd time.Time
 	for checked := false; ; {
 		checked = checked && t.robots.newest(v) == v.rules
 		var take *pace.Turn
@@ -54,29 +58,43 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 		}
 		v.now = time.Now()
 		var err error
-		switch answer := w.Poll(take, v.now); {
+		switch answer := v.waiter.Poll(take, v.now); {
 		case answer.Refusal != nil:
 			return throttled(v.url(), answer.Refusal)
 		case answer.Reason != "":
 			lease = lease.GiveBack()
 			// Rules that were refreshed for this turn will do, or a short CacheTTL could cost it every place.
 			v.reason, checked = Reason(answer.Reason), checked && answer.ForPlace
-			err = v.block(w.Woken(), answer.WakeAt)
+			err = v.block(v.waiter.Woken(), answer.WakeAt)
 		case take != nil:
 			u.lease, lease = lease, nil
 			return nil
 		case !checked:
-			if err, checked = t.check(v), true; err == nil {
-				w.Adopt(&v.rules.pace)
-			}
+			lease = lease.GiveBack() // It was asked for under older rules.
+			checked, err = true, t.checkInQueue(v, req)
 		default:
-			err = askFleet(v, w, lease, &shutUntil)
+			err = askFleet(v, lease, &gapEnd)
 		}
 		// At the deadline, the next poll gives the typed error.
 		if err != nil && (isRefusal(err) || !req.IsTooLate(v.now)) {
 			return err
 		}
 	}
+}
+
+// checkInQueue checks the head of a queue again, and paces it by the newest rules.
+func (t *Transport) checkInQueue(v *visit, req pace.Request) error {
+	if err := t.check(v); err != nil {
+		return err
+	}
+	if v.waiter.Adopt(&v.rules.pace); !v.awaitReport(v.now.Add(hookPatience)) {
+		// The hook may be waiting for a request of its own, which stands behind this one.
+		v.waiter.Leave()
+		v.awaitReport(time.Time{})
+		req.Rules, req.Again = &v.rules.pace, true
+		v.waiter = t.hosts.Join(v.queue, req, v.now)
+	}
+	return v.cancelled()
 }
 
 // arrival returns v's rank among the requests that have had to wait for anything.
@@ -87,21 +105,17 @@ func (t *Transport) arrival(v *visit) int64 {
 	return v.arrival
 }
 
-// askFleet asks the Store for the turn that is open to w in this process.
-// ShutUntil is when the Store last said that the gap ends, in case it restarts empty.
-func askFleet(v *visit, w *pace.Waiter, lease *fleet.Lease, shutUntil *time.Time) error {
+// askFleet asks the Store for the turn that is open to v in this process.
+// It keeps in gapEnd when the Store last said that the gap ends, in case that restarts empty.
+func askFleet(v *visit, lease *fleet.Lease, gapEnd *time.Time) error {
+	w := v.waiter
 	claim := fleet.Claim{Gap: w.Gap(v.now), Queue: !w.NoWait}
 	if v.rules.pace.IsPaced() {
 		claim.Lease = fleet.LeaseLength
 	}
 	var state fleet.LockState
 	var storeErr error
-	answered := make(chan struct{})
-	go func() {
-		defer close(answered)
-		state, storeErr = lease.Ask(claim)
-	}()
-	if err := v.block(answered, time.Time{}); err != nil {
+	if err := v.block(inBackground(func() { state, storeErr = lease.Ask(claim) }), time.Time{}); err != nil {
 		return err
 	}
 	switch {
@@ -109,9 +123,9 @@ func askFleet(v *visit, w *pace.Waiter, lease *fleet.Lease, shutUntil *time.Time
 		w.RefuseAll(storeRefusal(storeErr, v.now))
 	case !state.Granted:
 		w.Defer(pace.Delay{Gap: claim.Gap, Shut: state.Shut, Paused: state.Paused, Retry: state.Retry}, v.now)
-		*shutUntil = v.now.Add(state.Shut)
+		*gapEnd = v.now.Add(state.Shut)
 	default:
-		if left := max(shutUntil.Sub(v.now), state.Shut); left > 0 {
+		if left := max(gapEnd.Sub(v.now), state.Shut); left > 0 {
 			return v.block(nil, v.now.Add(left))
 		}
 	}
@@ -142,7 +156,9 @@ func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
 		u.lease.Release(gap)
 		_ = v.block(u.lease.Settled(), time.Time{}) // The process may exit once we return.
 	}
-	v.awaitReports()
+	if e.resp != nil && e.resp.Request != nil && e.resp.Request.Response != nil && e.resp.Request.Response != v.req.Response {
+		t.warnOfRedirects(v)
+	}
 	if v.waited > 0 {
 		t.reportWait(v)
 	}

@@ -1,16 +1,21 @@
 package polite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
 	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/internal/pace"
+	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/match"
 )
 
@@ -25,24 +30,39 @@ import (
 // It needs no closing.
 type Transport struct {
 	base     http.RoundTripper
+	retrier  *retrier // nil unless the base was a go-retryablehttp client
 	opts     Options
 	settings hostTable
 	optsErr  error // NewTransport can't return it, so every request does
-	budget   *lru.Budget
-	robots   *robotsCache
-	hosts    *pace.Hosts
-	fleet    *fleet.Fleet // nil without a Store
-	arrivals atomic.Int64
-	counters counters
+
+	budget *lru.Budget
+	room   *robots.Room
+	robots *robotsCache
+	hosts  *pace.Hosts
+	fleet  *fleet.Fleet // nil without a Store
+
+	arrivals        atomic.Int64
+	counters        counters
+	redirectWarning sync.Once
 }
 
 // NewTransport returns a Transport that sends requests, and fetches robots.txt,
 // through base. If base is nil, it is [http.DefaultTransport].
+//
+// The base should only send. As an exception, it may be the transport of
+// go-retryablehttp's StandardClient. Each try and each redirect of that client is
+// then checked and paced, and its inner Timeout moves to opts.Timeout, unless that is set.
 func NewTransport(base http.RoundTripper, opts Options) *Transport {
+	t := &Transport{room: robots.NewRoom()}
+	if retrying, ok := base.(*retryablehttp.RoundTripper); ok {
+		var inner *http.Client
+		t.retrier, inner = newRetrier(retrying.Client, t.roundTrip)
+		base, opts.Timeout = inner.Transport, cmp.Or(opts.Timeout, inner.Timeout)
+	}
 	if base == nil {
 		base = http.DefaultTransport
 	}
-	t := &Transport{base: base, opts: opts.withDefaults()}
+	t.base, t.opts = base, opts.withDefaults()
 	t.settings, t.optsErr = newHostTable(opts.Hosts)
 	t.budget = lru.NewBudget(t.opts.MaxCacheBytes)
 	t.robots = newRobotsCache(t.budget, t.opts.MaxCacheBytes)
@@ -72,6 +92,13 @@ func Wrap(c *http.Client, opts Options) *http.Client {
 // [*DisallowedError], an [*UnreachableError] or a [*ThrottledError].
 // It never retries a page, and doesn't change req or the response.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if t.retrier != nil && req.URL != nil {
+		return t.retrier.RoundTrip(req)
+	}
+	return t.roundTrip(req)
+}
+
+func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 	if t.skips(req) {
 		return t.pass(req)
 	}
@@ -81,7 +108,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, t.refuse(req, &v, err)
 	}
 	if v.target == robotsPath {
-		return t.pass(t.withUserAgent(req))
+		return t.sendOwnRobots(&v)
 	}
 	if err := t.check(&v); err != nil {
 		return nil, t.refuse(req, &v, err)
@@ -115,7 +142,7 @@ func (t *Transport) Check(ctx context.Context, url string) error {
 		return err
 	}
 	defer t.robots.unwatch(&v)
-	defer v.awaitReports()
+	defer v.awaitReport(time.Time{})
 	return t.check(&v)
 }
 
@@ -131,7 +158,7 @@ func (t *Transport) Policy(ctx context.Context, url string) (*match.Policy, erro
 		return nil, err
 	}
 	defer t.robots.unwatch(&v)
-	defer v.awaitReports()
+	defer v.awaitReport(time.Time{})
 	if err := t.findRules(&v); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/polite/polite/internal/origin"
@@ -59,9 +60,9 @@ type visit struct {
 	watch     *watch       // nil until it has to wait for something
 	waiter    *pace.Waiter // nil unless it is in a queue
 	arrival   int64
-	reports   []<-chan struct{} // of the refreshes that it started
-	waited    time.Duration     // in the queue
-	reason    Reason            // for that
+	reported  <-chan struct{} // of a refresh that it started, until the hook has had the event
+	waited    time.Duration   // in the queue
+	reason    Reason          // why it waited
 }
 
 func (t *Transport) skips(req *http.Request) bool {
@@ -106,13 +107,16 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 		v.source.agent = match.Agent(v.userAgent)
 	}
 	v.now = time.Now()
-	return t.optsErr
+	if t.optsErr != nil {
+		return finalError{t.optsErr}
+	}
+	return nil
 }
 
 func errNoHost(u *url.URL) error {
 	shown := u.String()
 	shown = shown[strings.LastIndexByte(shown, '@')+1:] // in such a URL, Redacted can't tell what is a password
-	return fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(shown))
+	return finalError{fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(shown))}
 }
 
 // userAgentOf returns what the site will see.
@@ -147,13 +151,27 @@ func (v *visit) verdict(r *rules) error {
 	return &DisallowedError{URL: v.url(), Agent: policy.Agent(), Rule: policy.Match(target).Rule}
 }
 
-// awaitReports keeps a request from returning before the event of a fetch that it started.
-// It must hold no place in a queue by then, since the hook may use the client.
-func (v *visit) awaitReports() {
-	for _, reported := range v.reports {
-		_ = v.block(reported, time.Time{})
+// awaitReport waits until the hook has had the event of a fetch that v started.
+// It reports false if the given time comes first; zero is never.
+func (v *visit) awaitReport(until time.Time) bool {
+	if v.reported == nil {
+		return true
 	}
-	v.reports = nil
+	_ = v.block(v.reported, until) // The caller's next step notices a cancel.
+	select {
+	case <-v.reported:
+		v.reported = nil
+		return true
+	default:
+		return false
+	}
+}
+
+// count adds v to one of the counters of Stats, unless it is the caller's own request for robots.txt.
+func (v *visit) count(counter *atomic.Int64) {
+	if v.target != robotsPath {
+		counter.Add(1)
+	}
 }
 
 func (v *visit) url() string { return v.req.URL.Redacted() }
@@ -189,6 +207,32 @@ func (v *visit) block(signal <-chan struct{}, until time.Time) error {
 	}
 	v.now = time.Now()
 	return v.cancelled()
+}
+
+// await waits for the end of a refresh, and then leaves its audience.
+func (v *visit) await(a *audience) error {
+	defer a.leave()
+	for p, err := v.patience(), error(nil); ; {
+		progress, news := a.look(p)
+		tooLate, until := p.IsTooLate(v.now), p.Deadline
+		switch {
+		case progress.isDone:
+			return err
+		case tooLate && progress.failure != nil:
+			e := unreachable(v.url(), progress.failure)
+			if e.pastDeadline = true; e.RetryAt.Before(v.now) { // That try is under way.
+				e.RetryAt = v.now.Add(time.Second)
+			}
+			return e
+		case tooLate && progress.wait.Reason != "" || p.NoWait && progress.wait.BehindPages:
+			return throttled(v.url(), p.Judge(pace.Forecast{At: v.now, Reason: pace.ReasonMaxInFlight}, v.now))
+		case err != nil:
+			return err
+		case tooLate:
+			until = time.Time{} // An http.Client's own Timeout is a moment later.
+		}
+		err = v.block(news, until)
+	}
 }
 
 // sitOut waits for the end of a pause outside the queue, which only requests with rules may join.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/polite/polite/internal/coding"
+	fetcher "github.com/polite/polite/internal/robots"
+
 	"github.com/polite/polite/internal/origin"
-	"github.com/polite/polite/match"
 	"github.com/polite/polite/parse"
 )
 
@@ -62,40 +64,27 @@ func robotsURL(page *url.URL) *url.URL {
 	return &url.URL{Scheme: page.Scheme, Host: origin.Host(page.Scheme, page.Host), Path: "/robots.txt"}
 }
 
-// downloadRobots tries once, since someone is waiting for the answer.
-func downloadRobots(ctx context.Context, u *url.URL, d parse.Dialect, a *agent) (r robots, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("%s is unreachable: %w", u, withoutURL(err))
-		}
-	}()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
-	if err != nil {
-		return r, err
+// downloadRobots gets the file as a Transport would, but tries once, since someone is waiting for the answer.
+func downloadRobots(ctx context.Context, u *url.URL, d parse.Dialect, a *agent) (robots, error) {
+	const timeout, maxBytes = 30 * time.Second, 4 << 20 // The parser reads half of that, and reports the cut.
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	rec, _, err := fetcher.Fetch(ctx, fetcher.Request{
+		URL: u, UserAgent: a.value, Base: http.DefaultTransport, Terms: fetcher.Terms{MaxBytes: maxBytes},
+		Share: fetcher.NewRoom().NewShare(), Timeout: timeout, Once: true,
+	}, fetcher.Record{})
+	if f := rec.Failure; f != nil {
+		err = cmp.Or(f.Err, fmt.Errorf("status %d", f.Status))
 	}
-	req.Header.Set("User-Agent", a.value)
-	client := http.Client{Timeout: 30 * time.Second, CheckRedirect: origin.CheckRobotsRedirect}
-	resp, err := client.Do(req)
 	if err != nil {
-		return r, err
+		return robots{}, fmt.Errorf("%s is unreachable: %w", u, err)
 	}
-	defer resp.Body.Close()
-
-	r.name = u.String()
-	switch implied, temporary := match.ForStatus(resp.StatusCode); {
-	case temporary:
-		return r, fmt.Errorf("status %d", resp.StatusCode)
-	case implied != nil:
-		r.File, r.missing = d.Bytes(nil), resp.StatusCode
-	default:
-		body, err := coding.Decode(resp.Body, resp.Header)
-		if err != nil {
-			return r, err
-		}
-		if r.File, err = d.Reader(body); err != nil {
-			return r, err
-		}
+	r := robots{name: u.String()}
+	if rec.Status/100 != 2 {
+		r.missing = rec.Status
+	}
+	if r.File, err = d.Reader(bytes.NewReader(rec.Body)); err == nil {
 		r.Sitemaps = origin.Resolve(u, r.Sitemaps)
 	}
-	return r, nil
+	return r, err
 }

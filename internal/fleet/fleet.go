@@ -70,10 +70,10 @@ func (f *Fleet) Paused(queue string) (time.Duration, error) {
 
 // A File is one robots.txt that the fleet shares.
 type File struct {
+	robots.Terms
 	Name     string        // of its origin
-	TTL      time.Duration // the longest use of a copy
-	MaxBytes int64
 	Patience time.Duration // how long to wait for another worker's fetch
+	Share    *robots.Share
 	// Fetch asks the site, and returns the record that follows old.
 	Fetch func(old robots.Record) (robots.Record, error)
 }
@@ -87,6 +87,7 @@ func (f *Fleet) Record(file File) (rec robots.Record, err error) {
 	defer func() {
 		if lease.Release(0); err == nil {
 			<-lease.Settled() // The process may exit once we return.
+			rec.Unpack(file.Share, file.MaxBytes)
 		}
 	}()
 	for patience := file.Patience; ; {
@@ -97,6 +98,7 @@ func (f *Fleet) Record(file File) (rec robots.Record, err error) {
 		}
 		if lease.IsGranted() {
 			if rec, err = file.Fetch(rec); err == nil {
+				rec.Unpack(file.Share, file.MaxBytes)
 				f.save(file, rec)
 			}
 			return rec, err
@@ -128,7 +130,7 @@ func (f *Fleet) load(file File, u urgency) (robots.Record, error) {
 	if err != nil {
 		return robots.Record{}, err
 	}
-	return robots.Decode(value, stored, file.MaxBytes), nil
+	return robots.Decode(value, stored), nil
 }
 
 // save ignores a failure, after which other workers only fetch the file again.

@@ -3,7 +3,6 @@ package origin
 import (
 	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
 )
 
@@ -13,12 +12,21 @@ const maxRedirects = 10
 // at a hop that can't be followed, and so leaves a 3xx, which means no rules.
 func CheckRobotsRedirect(next *http.Request, earlier []*http.Request) error {
 	to, from := next.URL, earlier[len(earlier)-1].URL
-	isLoop := slices.ContainsFunc(earlier, func(r *http.Request) bool { return r.URL.String() == to.String() })
-	if len(earlier) > maxRedirects || isLoop || !IsHTTP(to.Scheme) || to.Hostname() == "" ||
+	if len(earlier) > maxRedirects || isLoop(next) || !IsHTTP(to.Scheme) || to.Hostname() == "" ||
 		isLocal(to.Host) && !isLocal(from.Host) {
 		return http.ErrUseLastResponse
 	}
 	return nil
+}
+
+// isLoop reports whether next has been requested before, and no cookie has been set since.
+func isLoop(next *http.Request) bool {
+	for resp := next.Response; resp != nil && len(resp.Header["Set-Cookie"]) == 0; resp = resp.Request.Response {
+		if resp.Request.URL.String() == next.URL.String() {
+			return true
+		}
+	}
+	return false
 }
 
 // isLocal reports whether hostport is, on its face, this machine or a private network.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/polite/polite/internal/coding"
@@ -22,31 +23,40 @@ type answer struct {
 	err        error
 }
 
-func (a *answer) failed() bool {
-	_, temporary := match.ForStatus(a.Status)
-	return temporary || a.err != nil
+func (a *answer) failed() bool { return a.err != nil || isTemporary(a.Status) }
+
+// isTemporary reports whether a status says nothing about the file. Beside those
+// of RFC 9309, that is a challenge (202), our own proxy's answer (407), a
+// time-out, and "too many requests" under other numbers.
+func isTemporary(status int) bool {
+	_, temporary := match.ForStatus(status)
+	return temporary || slices.Contains([]int{http.StatusAccepted, http.StatusProxyAuthRequired, http.StatusRequestTimeout, 420, 430}, status)
 }
 
-// readAnswer reads and closes a response to a fetch of robots.txt.
-func readAnswer(ctx context.Context, resp *http.Response, asked time.Time, limit int64) answer {
+// read reads and closes the final response of a try.
+func (f *fetcher) read(ctx context.Context, resp *http.Response) answer {
 	body := resp.Body
 	resp.Body = http.NoBody // or retryablehttp would drain it
 	defer body.Close()
-	defer context.AfterFunc(ctx, func() { _ = body.Close() })() // not every base's body heeds the context
+	defer context.AfterFunc(ctx, func() { _ = body.Close() })() // Not every base's body heeds the context.
 
-	a := answer{Copy: Copy{Status: resp.StatusCode, lifetime: header.Lifetime(resp.Header, asked)}}
-	switch implied, temporary := match.ForStatus(a.Status); {
-	case temporary:
+	a := answer{Copy: Copy{Status: resp.StatusCode, lifetime: header.Lifetime(resp.Header, f.asked)}}
+	switch {
+	case isTemporary(a.Status):
 		a.retryAfter = header.RetryAfter(resp.Header)
-	case implied == nil:
-		if a.Body, a.err = readBody(body, resp.Header, limit); a.err != nil {
+	case a.Status < 300:
+		if a.Body, a.err = f.readFile(body, resp.Header); a.err != nil {
 			a.err = fmt.Errorf("reading the body: %w", a.err)
 		}
+		a.isWebPage = isWebPage(a.Body)
 		v := validators{resp.Header.Get("ETag"), resp.Header.Get("Last-Modified"), resp.Request.URL.String()}
 		if size := len(v.etag) + len(v.lastModified); size > 0 && size+len(v.location) <= maxValidatorBytes {
 			a.validators = v
 		}
 	default:
+		if a.Status >= 400 && header.RetryAfter(resp.Header) > 0 {
+			a.lifetime = header.MinLifetime // By its status there is no file, but the site says to ask again.
+		}
 		drain(body)
 	}
 	return a
@@ -58,17 +68,17 @@ func drain(body io.ReadCloser) {
 	_, _ = io.CopyN(io.Discard, body, 64<<10)
 }
 
-// readBody returns at most limit decoded bytes, and never nil without an error.
-func readBody(body io.Reader, header http.Header, limit int64) ([]byte, error) {
-	body, err := coding.Decode(body, header)
+// readFile returns the decoded file, and never nil without an error.
+func (f *fetcher) readFile(body io.Reader, h http.Header) ([]byte, error) {
+	plain, belied, err := coding.Decode(body, h)
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(body, limit+1))
-	if int64(len(data)) > limit {
-		data = withoutCutLine(data)
+	file, err := f.Share.read(plain, f.MaxBytes, f.Clock)
+	if err == nil && belied && !hasDirective(file) {
+		err = fmt.Errorf("it can't be decoded as %.100q", h.Get("Content-Encoding"))
 	}
-	return data, err
+	return file, err
 }
 
 // withoutCutLine drops the last line, since a rule cut short would cover more than it should.

@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/polite/polite/internal/origin"
+	"golang.org/x/net/publicsuffix"
 )
 
 const (
@@ -23,42 +25,59 @@ const (
 
 // A Request says which robots.txt to fetch, and how.
 type Request struct {
+	Terms
 	URL       *url.URL
 	Host      string // for the Host header
 	UserAgent string
-	Base      http.RoundTripper
-	MaxBytes  int64         // of the decoded file
-	Timeout   time.Duration // which the context enforces, and errors name
+	Base      http.RoundTripper // it may fail with an [Interruption] or a [PausedError]
+	Share     *Share            // which holds the file until the caller releases it
+	Timeout   time.Duration     // which the context enforces, and errors name
+	Clock     Clock             // behind that context; may be nil
 
-	// BeforeRetry may give up the tries that are left, by returning an error.
-	BeforeRetry func(*http.Request) error
+	Once    bool           // makes no second try
+	OnRetry func(*Failure) // hears of each try that is followed by another; may be nil
 }
+
+// An Interruption ends a fetch without a record, since it says nothing about the site.
+type Interruption struct{ Err error }
+
+func (e *Interruption) Error() string { return e.Err.Error() }
+
+// A PausedError means that a hop was not sent, because its host has asked for a pause.
+type PausedError struct{ Until time.Time }
+
+func (*PausedError) Error() string { return "it lies on a host that is paused" }
 
 // A fetcher runs one fetch, with its retries and redirects.
 type fetcher struct {
 	Request
-	validators validators // of the copy that is being refreshed
-	asked      time.Time  // when the latest hop was sent
-	last       answer     // to the latest try
+	old       *Record
+	asked     time.Time // when the latest hop was sent
+	last      answer    // to the latest try
+	wantPlain bool      // a compressed body could not be read
 }
 
-// Fetch asks the site. It returns the record that follows old, and the status of the last answer.
-func Fetch(ctx context.Context, req Request, old Record) (rec Record, status int) {
-	f := fetcher{Request: req, validators: old.validators}
+// Fetch asks the site. It returns the record that follows old, and the status of
+// the last answer. Its only error is that of an [Interruption].
+func Fetch(ctx context.Context, req Request, old Record) (rec Record, status int, err error) {
+	f := fetcher{Request: req, old: &old}
 	a := f.tryUntilAnswered(ctx)
+	if stop, ok := errors.AsType[*Interruption](a.err); ok {
+		return old, 0, stop.Err
+	}
 	now := time.Now()
 	if a.Status == http.StatusNotModified && old.Status == 0 {
 		a.err = errors.New("status 304, though we have no copy")
 	}
 	switch {
 	case a.failed():
-		return old.failed(a, now), a.Status
+		return old.failed(a, now), a.Status, nil
 	case a.Status == http.StatusNotModified:
 		old.Fetched, old.lifetime = now, cmp.Or(a.lifetime, old.lifetime)
-		return Record{Copy: old.Copy}, a.Status
+		return Record{Copy: old.Copy}, a.Status, nil
 	}
 	a.Fetched = now
-	return Record{Copy: a.Copy}, a.Status
+	return old.Merge(Record{Copy: a.Copy}, req.Terms), a.Status, nil
 }
 
 func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
@@ -69,18 +88,21 @@ func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
 		}
 	}()
 	req := &retryablehttp.Request{Request: (&http.Request{
-		Method: http.MethodGet, URL: f.URL, Host: f.Host, Header: http.Header{"User-Agent": {f.UserAgent}},
+		Method: http.MethodGet, URL: f.URL, Host: f.Host, Header: http.Header{},
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 	}).WithContext(ctx)}
+	// Some sites set a cookie and redirect back, to see whether it is returned.
+	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // It never fails.
 	client := retryablehttp.Client{
 		// The fetcher hides the base's CloseIdleConnections, which retryablehttp calls after every failure.
-		HTTPClient:   &http.Client{Transport: f, CheckRedirect: origin.CheckRobotsRedirect},
+		HTTPClient:   &http.Client{Transport: f, CheckRedirect: origin.CheckRobotsRedirect, Jar: jar},
 		RetryMax:     maxTries - 1,
 		CheckRetry:   f.checkRetry,
-		PrepareRetry: f.BeforeRetry,
+		Backoff:      f.backoff,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
-		Backoff: func(_, _ time.Duration, try int, _ *http.Response) time.Duration {
-			return max(time.Second<<try, f.last.retryAfter)
+		PrepareRetry: func(next *http.Request) error {
+			next.Header = http.Header{} // The client has added the jar's cookies, and would add them again.
+			return nil
 		},
 	}
 	_, _ = client.Do(req) //nolint:bodyclose // checkRetry has read and closed each answer
@@ -89,19 +111,36 @@ func (f *fetcher) tryUntilAnswered(ctx context.Context) (a answer) {
 
 // checkRetry reads each answer whole, so that a cut body is retried too.
 func (f *fetcher) checkRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
-	if err == nil {
-		f.last = readAnswer(ctx, resp, f.asked, f.MaxBytes)
-	} else {
+	if wrapped, ok := err.(*url.Error); ok { //nolint:errorlint // Only the client's own wrapper, which repeats the URL.
+		err = wrapped.Err
+	}
+	if paused, ok := errors.AsType[*PausedError](err); ok {
+		if f.last.Status == 0 && f.last.err == nil { // If an earlier try has failed, that stays the cause.
+			f.last.err = err
+		}
+		f.last.retryAfter = time.Until(paused.Until)
+	} else if err != nil {
 		f.last = answer{err: err}
+	} else {
+		f.last = f.read(ctx, resp)
+		f.wantPlain = f.wantPlain || f.last.err != nil
 	}
-	if a := &f.last; a.err != nil && ctx.Err() != nil {
-		a.err = fmt.Errorf("no whole answer within %v: %w", f.Timeout, ctx.Err())
+	if a := &f.last; a.err != nil && ctx.Err() != nil && !isA[*Interruption](err) {
+		a.err = fmt.Errorf("no whole answer within %v: %w", f.Timeout, context.Cause(ctx))
 	}
-	return f.last.failed() && ctx.Err() == nil && f.last.retryAfter <= maxRetryWait && !isLasting(err), nil
+	return f.last.failed() && !f.Once && ctx.Err() == nil && f.last.retryAfter <= maxRetryWait && !IsLasting(err) && !isA[*Interruption](err), nil
 }
 
-// isLasting reports whether err would only happen again.
-func isLasting(err error) bool {
+func (f *fetcher) backoff(_, _ time.Duration, try int, _ *http.Response) time.Duration {
+	wait := max(time.Second<<try, f.last.retryAfter)
+	if f.OnRetry != nil {
+		f.OnRetry(&Failure{Status: f.last.Status, Err: f.last.err, RetryAt: time.Now().Add(wait)})
+	}
+	return wait
+}
+
+// IsLasting reports whether err would only happen again: an unknown host, or a bad certificate.
+func IsLasting(err error) bool {
 	dns, isDNS := errors.AsType[*net.DNSError](err)
 	return isDNS && dns.IsNotFound || isA[*tls.CertificateVerificationError](err) ||
 		isA[x509.UnknownAuthorityError](err) || isA[x509.HostnameError](err) || isA[x509.CertificateInvalidError](err)
@@ -114,15 +153,8 @@ func isA[E error](err error) bool {
 
 // RoundTrip sends one hop of the fetch through the base.
 func (f *fetcher) RoundTrip(req *http.Request) (*http.Response, error) {
-	if v := f.validators; v.location == req.URL.String() {
-		req = req.Clone(req.Context())
-		if v.etag != "" {
-			req.Header.Set("If-None-Match", v.etag)
-		}
-		if v.lastModified != "" {
-			req.Header.Set("If-Modified-Since", v.lastModified)
-		}
-	}
+	req = req.Clone(req.Context())
+	f.setHeaders(req)
 	f.asked = time.Now()
 	resp, err := f.Base.RoundTrip(req)
 	if err != nil || resp == nil {
@@ -130,7 +162,28 @@ func (f *fetcher) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp.Request = req
 	if _, err := url.Parse(resp.Header.Get("Location")); err != nil {
-		resp.Header.Del("Location") // a redirect that leads nowhere, not a network error
+		resp.Header.Del("Location") // It is a redirect that leads nowhere, not a network error.
 	}
 	return resp, nil
+}
+
+func (f *fetcher) setHeaders(req *http.Request) {
+	h := req.Header
+	h.Set("User-Agent", f.UserAgent)
+	h.Set("Accept", "text/plain, */*;q=0.8") // Some servers answer 404 or 406 without it.
+	// If we ask, net/http leaves the body as it came. It would go by the label, which may be wrong.
+	if h.Set("Accept-Encoding", "gzip"); f.wantPlain {
+		h.Set("Accept-Encoding", "identity")
+	}
+	if f.old.Status != 0 || f.old.Failure != nil {
+		h.Set("Cache-Control", "max-age=0") // A cache in the base must ask the site too.
+	}
+	if v := f.old.validators; v.location == req.URL.String() {
+		if v.etag != "" {
+			h.Set("If-None-Match", v.etag)
+		}
+		if v.lastModified != "" {
+			h.Set("If-Modified-Since", v.lastModified)
+		}
+	}
 }

@@ -3,8 +3,11 @@
 package robots
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
+	"net/http"
+	"slices"
 	"time"
 )
 
@@ -16,6 +19,13 @@ const (
 	firstFailureWait = 10 * time.Second
 	maxFailureWait   = 10 * time.Minute
 )
+
+// Terms are the user's limits on a copy.
+type Terms struct {
+	TTL                time.Duration // the longest use of one before it is refreshed
+	MaxBytes           int64         // of the decoded file
+	ForbiddenDisallows bool          // 401 and 403 are answers in their own right
+}
 
 // A Record is what the fetches of one robots.txt have come to. The zero Record has expired.
 type Record struct {
@@ -29,7 +39,9 @@ type Copy struct {
 	Body    []byte    // the caller may drop it once it is compiled
 	Fetched time.Time // or last confirmed
 
-	lifetime time.Duration // from the response's headers; 0 if they give none
+	lifetime  time.Duration // from the response's headers; 0 if they give none
+	isWebPage bool          // it came with a 2xx, but is no robots.txt
+	packed    []byte        // a large file from a Store, until Unpack
 	validators
 }
 
@@ -65,6 +77,28 @@ func (r *Record) Expires(ttl time.Duration) time.Time {
 		ttl = min(ttl, r.lifetime)
 	}
 	return r.Fetched.Add(ttl)
+}
+
+// IsDown reports whether the last fetch found the site unreachable. One that was turned away by a challenge did not.
+func (r *Record) IsDown() bool {
+	return r.Failure != nil && (r.Failure.Err != nil || isTemporary(r.Failure.Status))
+}
+
+// Merge returns next, the record that follows r, without losing what r knows.
+func (r *Record) Merge(next Record, terms Terms) Record {
+	isFile := r.Status/100 == 2 && !r.isWebPage && r.HasCopy(time.Now())
+	isDenial := next.Status == http.StatusUnauthorized || next.Status == http.StatusForbidden
+	switch {
+	case isFile && (next.isWebPage || isDenial && !terms.ForbiddenDisallows):
+		// A firewall has answered in the site's place, and can't lift its rules.
+		// The first release reads this as an outage, and so keeps the file too.
+		next.lifetime = r.lifetime
+		again := slices.MinFunc([]time.Time{next.Expires(terms.TTL), r.Fetched.Add(maxCopyAge)}, time.Time.Compare)
+		return Record{r.Copy, cmp.Or(next.Failure, &Failure{Status: next.Status, RetryAt: again, count: 1})}
+	case next.Failure != nil && r.Fetched.After(next.Fetched): // A Store has lost the newer copy.
+		next.Copy = r.Copy
+	}
+	return next
 }
 
 // failed returns r after one more failure.

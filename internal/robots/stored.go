@@ -1,6 +1,7 @@
 package robots
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
@@ -10,12 +11,14 @@ import (
 	"time"
 
 	"github.com/polite/polite/internal/printable"
-	"github.com/polite/polite/match"
 )
 
 // A record in a Store is recordMagic and then, in gzip, a line of JSON and the
 // file. Gzip's checksum finds damage. Released versions must stay readable; see docs/fleet.md.
 const recordMagic = "polite-robots/1\n"
+
+// maxLineBytes holds the validators and a cause, even if JSON has to escape every byte.
+const maxLineBytes = 32 << 10
 
 // storedRecord is the line of JSON. Its times are milliseconds from the moment of storing.
 type storedRecord struct {
@@ -68,36 +71,29 @@ func Encode(rec Record, now time.Time) (value []byte, lifetime time.Duration) {
 	return buf.Bytes(), lifetime
 }
 
-// Decode is the inverse of Encode, and keeps at most maxBytes of the file. It
-// returns the zero Record for a value that is missing or can't be read.
-func Decode(value []byte, stored time.Time, maxBytes int64) Record {
-	value, known := bytes.CutPrefix(value, []byte(recordMagic))
-	if !known {
+// Decode is the inverse of Encode. It returns the zero Record for a value that is
+// missing or can't be read. A large file stays packed until [Record.Unpack], so that
+// it takes little memory while its site is being asked.
+func Decode(value []byte, stored time.Time) Record {
+	s, file, ok := openValue(value)
+	if !ok {
 		return Record{}
 	}
-	z, err := gzip.NewReader(bytes.NewReader(value))
-	if err != nil {
-		return Record{}
-	}
-	const limit = MostBytes + 1<<20
-	data, err := io.ReadAll(io.LimitReader(z, limit))
-	line, body, whole := bytes.Cut(data, []byte("\n"))
-	var s storedRecord
-	if err != nil || len(data) == limit || !whole || json.Unmarshal(line, &s) != nil {
+	start, err := io.ReadAll(io.LimitReader(file, chunkBytes))
+	rest, restErr := io.Copy(io.Discard, io.LimitReader(file, MostBytes)) // The checksum is at the end.
+	if err != nil || restErr != nil || rest == MostBytes {
 		return Record{}
 	}
 
-	if int64(len(body)) > maxBytes {
-		body = withoutCutLine(body[:maxBytes+1])
-	}
 	var rec Record
-	if _, temporary := match.ForStatus(s.Status); !temporary {
-		rec.Copy = Copy{
-			Status: s.Status, Body: body, Fetched: stored.Add(-milliseconds(s.Age)), lifetime: milliseconds(s.Lifetime),
-			validators: validators{s.ETag, s.LastModified, s.Location},
-		}
+	rec.Copy = Copy{
+		Status: s.Status, Body: start, Fetched: stored.Add(-milliseconds(s.Age)), lifetime: milliseconds(s.Lifetime),
+		isWebPage: isWebPage(start), validators: validators{s.ETag, s.LastModified, s.Location},
 	}
-	if !rec.HasCopy(time.Now()) { // A Store may keep a value a little too long.
+	if rest > 0 {
+		rec.Body, rec.packed = nil, value
+	}
+	if isTemporary(s.Status) || !rec.HasCopy(time.Now()) { // A Store may keep a value a little too long.
 		rec.Copy = Copy{}
 	}
 	if s.Failures > 0 {
@@ -107,6 +103,29 @@ func Decode(value []byte, stored time.Time, maxBytes int64) Record {
 		}
 	}
 	return rec
+}
+
+// Unpack fills in the Body of a record from Decode, with at most maxBytes of the file.
+func (r *Record) Unpack(share *Share, maxBytes int64) {
+	if _, file, ok := openValue(r.packed); ok {
+		r.Body, _ = share.read(file, maxBytes, nil) // Decode has read it without an error.
+		r.packed = nil
+	}
+}
+
+// openValue reads the line of JSON, and returns the file that follows it.
+func openValue(value []byte) (s storedRecord, file io.Reader, ok bool) {
+	value, known := bytes.CutPrefix(value, []byte(recordMagic))
+	if !known {
+		return s, nil, false
+	}
+	z, err := gzip.NewReader(bytes.NewReader(value))
+	if err != nil {
+		return s, nil, false
+	}
+	in := bufio.NewReaderSize(z, maxLineBytes)
+	line, err := in.ReadSlice('\n')
+	return s, in, err == nil && json.Unmarshal(line, &s) == nil
 }
 
 func milliseconds(n int64) time.Duration {

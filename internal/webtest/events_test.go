@@ -97,7 +97,7 @@ func TestHookMayRequestTheHostThatWasFetched(t *testing.T) {
 			w.Error("the request returned before the event had been handled")
 		}
 		c.queue(2).finish() // The second of these refreshes the rules from the head of the queue.
-		if w.wantPagesAt(0, 10, 20, 30, 40); hooks.Load() != 2 {
+		if w.wantPagesAt(0, 10, 20, 30.01, 40.01); hooks.Load() != 2 {
 			w.Errorf("%d hooks have ended", hooks.Load())
 		}
 	})

@@ -150,7 +150,7 @@ func TestFetchTakesOnlyTheUserAgent(t *testing.T) {
 		req := request(ctx, "http://ann:secret@a.test/")
 		req.Header = http.Header{"Cookie": {"a=1"}, "User-Agent": {"Mine/1"}}
 		_ = do(w.crawler(polite.Options{}).Client, req)
-		if got := fmt.Sprint(w.fetches()[0].Header); got != "map[Accept-Encoding:[gzip] User-Agent:[Mine/1]]" {
+		if got := fmt.Sprint(w.fetches()[0].Header); got != "map[Accept:[text/plain, */*;q=0.8] Accept-Encoding:[gzip] User-Agent:[Mine/1]]" {
 			w.Errorf("the fetch had %s", got)
 		}
 	})
