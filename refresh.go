@@ -125,7 +125,10 @@ func (r *refresh) RoundTrip(req *http.Request) (resp *http.Response, err error) 
 		return nil, r.paused(refusal.RetryAt)
 	}
 	r.hasHop = true
-	defer func() { r.t.endRobots(req.Context(), &turn, queue, r.clock, resp) }()
+	defer func() {
+		r.t.noteRewriting(req, resp)
+		r.t.endRobots(req.Context(), &turn, queue, r.clock, resp)
+	}()
 	return r.t.base.RoundTrip(req)
 }
 

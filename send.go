@@ -40,6 +40,13 @@ func exchange(clock *wire.Clock, base http.RoundTripper, req *http.Request) (*ht
 	return resp, nil
 }
 
+// noteRewriting remembers a base that changes the host of a request, whose hooks would pass for a stranger's.
+func (t *Transport) noteRewriting(req *http.Request, resp *http.Response) {
+	if wire.IsRewritten(req, resp) {
+		t.baseRewrites.Store(true)
+	}
+}
+
 func (t *Transport) startClock(req *http.Request) *wire.Clock {
 	if t.opts.Timeout <= 0 {
 		return nil
@@ -69,8 +76,11 @@ type heldTurn struct {
 
 func (h *heldTurn) send() (resp *http.Response, err error) {
 	t, v := h.t, &h.visit
-	s := &wire.Send{Base: t.base, Turn: h, Clock: wire.Start(v.req.Context(), t.opts.Timeout)}
-	defer func() { t.learn(v, &h.turn, s.Clock, ending{resp, err, s.IsUnsent()}) }()
+	s := &wire.Send{Base: t.base, Turn: h, Clock: wire.Start(v.req.Context(), t.opts.Timeout), Rewrites: t.baseRewrites.Load()}
+	defer func() {
+		t.noteRewriting(v.req, resp)
+		t.learn(v, &h.turn, s.Clock, ending{resp, err, s.IsUnsent()})
+	}()
 	return exchange(s.Clock, s, t.withUserAgent(v.req))
 }
 
@@ -80,7 +90,7 @@ func (h *heldTurn) Stale() bool {
 	if r != v.rules && (r.policy == nil || v.verdict(r) != nil) {
 		return true
 	}
-	return h.turn.Stale(&r.pace) || h.turn.lease.HasLapsed()
+	return h.turn.Stale(&r.pace) || h.turn.lease.IsLost()
 }
 
 func (h *heldTurn) Wrote() {

@@ -43,6 +43,7 @@ type Transport struct {
 
 	arrivals        atomic.Int64
 	counters        counters
+	baseRewrites    atomic.Bool
 	redirectWarning sync.Once
 }
 

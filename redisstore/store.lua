@@ -110,7 +110,7 @@ function methods.lock(id, gap, lease, queue)
       lock.gap, lock.lease = gap, now + lease
     end
     save_lock(lock)
-    return {'granted', text(shut), '0', '0'}
+    return {'granted', text(shut), text(paused), '0'} -- only a holder that renews can find a pause
   end
 
   local retry = math.max(shut - LEAD, paused)

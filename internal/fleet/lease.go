@@ -14,7 +14,7 @@ type Lease struct {
 	fleet   *Fleet
 	key, id string
 
-	grantedAt atomic.Pointer[time.Time] // or last renewed; nil until it is granted
+	goodUntil atomic.Pointer[time.Time] // nil until it is granted
 	released  atomic.Bool
 	settled   chan struct{} // closed when the Store knows of the release
 
@@ -46,8 +46,13 @@ func (l *Lease) Ask(claim Claim) (state LockState, err error) {
 	mayHold := claim.Lease > 0 && (granted || err != nil || l.IsGranted())
 	mayBeInLine := claim.Queue && !granted
 	l.needsUnlock = mayHold || mayBeInLine
-	if granted {
-		l.grantedAt.Store(&asked)
+	switch {
+	case granted && claim.Lease == 0: // It holds nothing, so there is nothing to lose.
+		l.goodUntil.Store(new(asked.AddDate(100, 0, 0)))
+	case granted && state.Paused == 0:
+		l.goodUntil.Store(new(asked.Add(claim.Lease)))
+	case granted || err == nil && l.IsGranted():
+		l.goodUntil.Store(&asked)
 	}
 	if l.IsGranted() && claim.Lease > 0 {
 		claim.Queue = false
@@ -64,10 +69,10 @@ func (l *Lease) urgency() urgency {
 }
 
 // IsGranted reports whether the Store has said yes.
-func (l *Lease) IsGranted() bool { return l == nil || l.grantedAt.Load() != nil }
+func (l *Lease) IsGranted() bool { return l == nil || l.goodUntil.Load() != nil }
 
-// HasLapsed reports whether a granted lease could not be renewed in time.
-func (l *Lease) HasLapsed() bool { return l != nil && time.Since(*l.grantedAt.Load()) >= LeaseLength }
+// IsLost reports whether a granted lease could not be renewed in time, or a renewal has found the fleet paused.
+func (l *Lease) IsLost() bool { return l != nil && !time.Now().Before(*l.goodUntil.Load()) }
 
 // Release ends the lease in the background. Only the first call counts.
 // A positive gap says that a request has just been sent.

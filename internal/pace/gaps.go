@@ -15,13 +15,13 @@ import (
 // really goes out.
 type gaps struct {
 	limiter *rate.Limiter // nil until a gap has to be kept
-	held    bool          // a request has its turn, and its gap has not started
+	held    *Rules        // of the request that has its turn and has not started its gap, or nil
 
 	lastSend time.Time
 	lastID   uint64        // of the last send's rules
 	owed     time.Duration // the gap that those rules asked for, which binds other origins too
 	interval time.Duration // the whole gap after the last send, with our own floors
-	rest     time.Duration // no origin that we know of can ask for a longer one
+	rest     time.Duration // how long the last send must be remembered
 
 	slowest   time.Duration // the longest gap of any origin in this queue
 	slowestID uint64
@@ -68,7 +68,7 @@ func (g *gaps) refilled(gap time.Duration, now time.Time) time.Time {
 	switch {
 	case gap == 0:
 		return now
-	case g.held:
+	case g.held != nil:
 		return now.Add(gap) // at the earliest
 	case g.lastSend.IsZero():
 		return now
@@ -112,6 +112,9 @@ func (g *gaps) meet(r *Rules) {
 
 // revise takes in a new version of one origin's rules.
 func (g *gaps) revise(r *Rules) {
+	if g.held != nil && g.held.id == r.id {
+		g.held = r
+	}
 	if r.id == g.lastID {
 		g.measure(r)
 	} else {

@@ -179,7 +179,9 @@ func (h *host) paused(now time.Time) Forecast {
 func (h *host) wrote(t *Turn) (gap time.Duration, started bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	t.sentAt = time.Now()
+	if t.sentAt = time.Now(); t.holding {
+		t.rules = h.gaps.held // They may have been revised during the dial.
+	}
 	h.gaps.start(t.rules, t.sentAt)
 	if h.config.DelayFromResponse {
 		return 0, false
@@ -278,7 +280,7 @@ func (h *host) isQueueMoving(now time.Time) bool {
 // isBlocked reports whether the next turn depends on a request that is out.
 func (h *host) isBlocked(now time.Time) bool {
 	full, _ := h.isFull(now)
-	return full || h.gaps.held
+	return full || h.gaps.held != nil
 }
 
 // opening returns the first moment at which time alone lets a request go, with
@@ -309,7 +311,7 @@ func (h *host) forecast(r *Rules, queued bool, ahead float64, now time.Time) For
 	case f.Reason != "":
 	case full:
 		f.Reason = ReasonMaxInFlight
-	case queued || h.gaps.held:
+	case queued || h.gaps.held != nil:
 		f.Reason = ReasonDelay
 	}
 	return f
@@ -336,7 +338,7 @@ func (h *host) reviewPage(w *Waiter, now time.Time) Answer {
 		return Answer{}
 	}
 	w.refusal = w.Judge(f, now)
-	if full, until := h.isFull(now); full || h.gaps.held {
+	if full, until := h.isFull(now); full || h.gaps.held != nil {
 		f.At = earlier(w.Deadline, until)
 	}
 	return Answer{Refusal: w.refusal, Reason: f.Reason, WakeAt: f.At}
@@ -371,9 +373,11 @@ func (h *host) grant(t *Turn, purpose Purpose, r *Rules, now time.Time) {
 	if r.paced {
 		h.gaps.interval = h.gaps.length(r, now)
 		// A gap of zero may grow: with the response's time, or on another worker whose clock is in a slow window.
-		h.gaps.held = h.gaps.interval > 0 || h.config.LatencyFactor > 0 || h.config.Shared
+		t.holding = h.gaps.interval > 0 || h.config.LatencyFactor > 0 || h.config.Shared
 	}
-	if t.holding = h.gaps.held; !t.holding {
+	if t.holding {
+		h.gaps.held = r
+	} else {
 		h.gaps.start(r, now)
 	}
 }
@@ -386,7 +390,7 @@ func (h *host) learn(t *Turn, o Outcome) (pause, gap time.Duration) {
 			h.gaps.learnLatency(t.rules, now.Sub(t.sentAt), o.Kind.isAnswer())
 		}
 		if t.holding && o.Kind != Unsent {
-			h.gaps.start(t.rules, now)
+			h.gaps.start(h.gaps.held, now)
 			gap = h.gaps.interval
 		}
 	}
@@ -408,7 +412,7 @@ func (h *host) startCounting(d *Download) {
 // letGo ends t's hold on the host, if it has one, and lets the head of the queue look again.
 func (h *host) letGo(t *Turn) {
 	if t.holding {
-		t.holding, h.gaps.held = false, false
+		t.holding, h.gaps.held = false, nil
 	}
 	h.queue.wakeHead()
 }

@@ -102,3 +102,21 @@ func TestHookMayRequestTheHostThatWasFetched(t *testing.T) {
 		}
 	})
 }
+
+func TestHookMayUseTheOnlyConnection(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.base.MaxConnsPerHost = 1
+		w.page = reply(200, "hello")
+		var c *crawler
+		c = w.crawler(polite.Options{MinDelay: sec, OnEvent: func(e polite.Event) {
+			if e.Kind == polite.EventFetched {
+				time.Sleep(ms)
+				c.wantIn(w.within(time.Hour), "/sitemap.xml", nil)
+			}
+		}})
+		c.want("/", nil)
+		if w.now() > time.Minute {
+			w.Errorf("the page returned at %v", w.now())
+		}
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -310,5 +311,64 @@ func TestLockWhoseReplyIsLostIsGivenBack(t *testing.T) {
 		synctest.Wait()
 		b.want("/", nil)
 		w.wantPagesAt(0)
+	})
+}
+
+func TestRenewalFindsAnotherWorkersPause(t *testing.T) {
+	inFleet(t, forAll("Crawl-delay: 1"), func(w *web, _ *memoryStore, a, b *crawler) {
+		w.dialsTake(0, 0, 4*sec, 0)
+		w.page = sequence(after(2*sec, status(429, "Retry-After: 100")), status(200))
+		a.queue(1)
+		b.queue(1).finish()
+		w.wantPagesAt(0, 102)
+	})
+}
+
+func TestGrantWithoutALeaseNeverLapses(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		var dials atomic.Int32
+		w.base.DisableKeepAlives = true
+		w.dialDelay = func() time.Duration {
+			if dials.Add(1) <= 2 {
+				return 0
+			}
+			return 6 * sec
+		}
+		w.page = sequence(after(2*sec, status(429, "Retry-After: 100")), status(200))
+		w.robots = sequence(forAll("Crawl-delay: 1"), forAll(""))
+		c := w.crawler(polite.Options{Store: newMemoryStore(), CacheTTL: time.Minute}).queue(1)
+		c.wantIn(w.within(time.Hour), "/", nil)
+		if dials.Load() > 10 {
+			w.Errorf("%d dials, %d pages", dials.Load(), len(w.pages()))
+		}
+	})
+}
+
+// A slowTurns store takes a while to answer those who would stand in line.
+type slowTurns struct{ *memoryStore }
+
+func (s *slowTurns) Lock(ctx context.Context, key string, c polite.Claim) (polite.LockState, error) {
+	if c.Queue {
+		time.Sleep(50 * ms)
+	}
+	return s.memoryStore.Lock(ctx, key, c)
+}
+
+func TestGrantUnderOlderRulesIsAskedForAgain(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots = sequence(forAll(""), forAll("Crawl-delay: 60"))
+		store := &slowTurns{memoryStore: newMemoryStore()}
+		opts := polite.Options{UserAgent: "Ours", Store: store, CacheTTL: time.Hour}
+		a, b := w.crawler(opts), w.crawler(opts)
+		_ = a.Check(w.Context(), "http://a.test/")
+		w.sleepUntil(time.Hour - 10*ms)
+		a.queue(1)
+		w.sleepUntil(time.Hour + ms)
+		_ = a.Check(w.Context(), "http://a.test/")
+		a.finish()
+		b.want("/", nil)
+		if pages := w.pages(); pages[1].at-pages[0].at < time.Minute {
+			w.Errorf("the pages arrived at %v and %v", pages[0].at, pages[1].at)
+		}
 	})
 }

@@ -130,3 +130,30 @@ func TestCancelledRequestSaysNothingOfLatency(t *testing.T) {
 		w.wantPagesAt(0, 10)
 	})
 }
+
+func TestHugeDelayThatIsCorrectedDuringTheDial(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.dialsTake(0, 3*sec, 0)
+		w.robots = sequence(forAll("Crawl-delay: 99999999"), forAll("Crawl-delay: 1"))
+		c := w.crawler(polite.Options{UserAgent: "Ours", CacheTTL: sec}).queue(1)
+		time.Sleep(2 * sec)
+		_ = c.Check(w.Context(), "http://a.test/")
+		c.finish()
+		if time.Sleep(time.Hour); len(c.Stats().Hosts) > 0 {
+			w.Errorf("still busy: %+v", c.Stats().Hosts)
+		}
+	})
+}
+
+func TestDelayThatIsRaisedDuringTheDialBindsOtherOrigins(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.dialsTake(0, 3*sec, 0)
+		w.robots = sequence(forAll("Crawl-delay: 1"), forAll("Crawl-delay: 60"), forAll(""))
+		c := w.crawler(polite.Options{UserAgent: "Ours", CacheTTL: sec}).queue(1)
+		time.Sleep(2 * sec)
+		_ = c.Check(w.Context(), "http://a.test/")
+		c.finish()
+		c.want("https://a.test/", nil)
+		w.wantPagesAt(3, 63)
+	})
+}

@@ -1,11 +1,17 @@
 package webtest
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"crypto/ed25519"
+	"crypto/tls"
+	"crypto/x509"
 	"io"
+	"math/big"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -96,5 +102,36 @@ func TestReplayThatCannotWaitSparesTheSharedConnection(t *testing.T) {
 		w.wantThrottled(c.get(w.within(7*sec), "/refused"), polite.ReasonDelay, 10*sec)
 		c.finish()
 		w.wantPagesAt(0, 5)
+	})
+}
+
+// useRudeHTTP2ByProxy is useRudeHTTP2 over TLS, through a proxy's tunnel.
+func (w *web) useRudeHTTP2ByProxy(robots string) {
+	pub, key, _ := ed25519.GenerateKey(nil)
+	tmpl := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	der, _ := x509.CreateCertificate(nil, tmpl, tmpl, pub, key)
+	config := &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, NextProtos: []string{"h2"}, SessionTicketsDisabled: true}
+	w.base.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: "proxy.test:3128"})
+	w.base.ForceAttemptHTTP2, w.base.DialTLSContext = true, nil
+	w.base.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	w.base.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		w.Cleanup(func() { _ = far.Close() })
+		go func() {
+			_, _ = http.ReadRequest(bufio.NewReader(far))
+			_, _ = io.WriteString(far, "HTTP/1.1 200 OK\r\n\r\n")
+			w.serveRudely(tls.Server(far, config), robots)
+		}()
+		return near, nil
+	}
+}
+
+func TestReplaysThroughAProxyTakeTurnsToo(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.useRudeHTTP2ByProxy("User-agent: *\nCrawl-delay: 5")
+		if err := w.crawler(polite.Options{}).get(w.Context(), "https://a.test/goaway"); err == nil {
+			w.Error("got no error")
+		}
+		w.wantPagesAt(0, 5, 10)
 	})
 }

@@ -3,10 +3,7 @@ package webtest
 import (
 	"context"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptrace"
-	"net/http/httputil"
 	"strings"
 	"testing"
 	"time"
@@ -77,59 +74,5 @@ func TestWaitingTryLeavesTheOnlyConnectionToARefresh(t *testing.T) {
 		c.want("/", nil)
 		w.wantFetchesAt(0, 0, 102)
 		w.wantPagesAt(0, 102)
-	})
-}
-
-func TestSecondRequestAfterAnAnswerWaitsForATurn(t *testing.T) {
-	for _, useHTTP2 := range []bool{false, true} {
-		inFakeTime(t, func(w *web) {
-			if useHTTP2 {
-				w.useHTTP2()
-			}
-			w.page = sequence(status(401), status(401), status(401), status(401), status(200))
-			challenged := baseFunc(func(req *http.Request) (*http.Response, error) {
-				for {
-					resp, err := w.base.RoundTrip(req)
-					if err != nil || resp.StatusCode != 401 {
-						return resp, err
-					}
-					_ = resp.Body.Close()
-				}
-			})
-			c := w.crawlerOn(challenged, polite.Options{MinDelay: 10 * sec, Timeout: sec})
-			c.queue(2).finish()
-			w.wantPagesAt(0, 10, 20, 30, 40, 50)
-		})
-	}
-}
-
-func TestDumpsOfARequestCostNoTurn(t *testing.T) {
-	inFakeTime(t, func(w *web) {
-		w.dialsTake(0, 3*sec, 0)
-		w.crawlerOn(baseFunc(func(req *http.Request) (*http.Response, error) {
-			_, _ = httputil.DumpRequestOut(req, false)
-			defer func() { _, _ = httputil.DumpRequestOut(req, false) }()
-			return w.base.RoundTrip(req)
-		}), polite.Options{MinDelay: 10 * sec}).queue(3).finish()
-		w.wantPagesAt(3, 13, 23)
-		w.wantNow(23 * sec)
-	})
-}
-
-func TestRequestsOfADialerCostNoTurn(t *testing.T) {
-	inFakeTime(t, func(w *web) {
-		w.page = after(2*sec, status(200))
-		resolver := &http.Client{Transport: w.base.Clone()}
-		defer resolver.CloseIdleConnections()
-		w.base.DisableKeepAlives = true
-		w.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
-			if httptrace.ContextClientTrace(ctx) != nil {
-				_ = do(resolver, request(ctx, "http://dns.test/first"))
-				time.AfterFunc(sec, func() { _ = do(resolver, request(context.WithoutCancel(ctx), "http://dns.test/late")) })
-			}
-			return w.dial(ctx, network, addr)
-		}
-		w.crawler(polite.Options{MinDelay: 10 * sec}).queue(2).finish()
-		w.wantAt("pages", w.pagesOf("a.test"), []float64{2, 14})
 	})
 }

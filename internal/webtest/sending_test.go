@@ -105,7 +105,7 @@ func TestQueueGoesOnAfterTheBasePanics(t *testing.T) {
 	}
 }
 
-func TestSilentReplayWaitsBeforeItDials(t *testing.T) {
+func TestSilentReplayKeepsNoConnectionWhileItWaits(t *testing.T) {
 	inFakeTime(t, func(w *web) {
 		var lastDial time.Duration
 		w.dialDelay = func() time.Duration { lastDial = w.now(); return 0 }

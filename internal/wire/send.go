@@ -30,9 +30,10 @@ var errReplays = fmt.Errorf("polite: the server dropped the request %d times wit
 // A try that may not go is given up before it is written, and then the request
 // queues again.
 type Send struct {
-	Base  http.RoundTripper
-	Turn  Turn
-	Clock *Clock // stopped while the request waits
+	Base     http.RoundTripper
+	Turn     Turn
+	Clock    *Clock // stopped while the request waits
+	Rewrites bool   // [IsRewritten] has been true of this base
 
 	last *try
 }
@@ -45,13 +46,11 @@ func (s *Send) RoundTrip(req *http.Request) (*http.Response, error) {
 		if !errors.Is(err, errGivenUp) {
 			return resp, err
 		}
-		used := s.last.hasWritten()
-		if used {
-			sends++
-		}
+		used := s.last.sends() > 0
+		sends += s.last.sends()
 		hasBody := req.Body != nil && req.Body != http.NoBody
 		switch {
-		case sends == maxSends:
+		case sends >= maxSends:
 			return nil, errReplays
 		case hasBody && req.GetBody == nil:
 			s.Clock.Stop()

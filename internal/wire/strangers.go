@@ -2,10 +2,10 @@ package wire
 
 import (
 	"cmp"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"runtime"
-	"strings"
 
 	"github.com/polite/polite/internal/origin"
 )
@@ -14,67 +14,90 @@ import (
 // travel in the context, so they also fire for what the base sends on the side:
 // a dialer's DNS over HTTP, a fetch of a token, or httputil.DumpRequestOut.
 // The try's lock guards it.
+//
+// The Host field of a request's headers says for sure whose they are. A dial or
+// a connection often doesn't, since behind a proxy they all look alike.
 type strangers struct {
-	page *http.Request
+	page     *http.Request
+	rewrites bool // the base is known to send pages to other hosts than they name
 
-	isDirect   bool // the page's own address has been dialed, so there is no proxy
-	ownDial    bool // the page is waiting for a connection
-	otherDials int  // so many strangers are
-	dumping    bool // the next head is a dump's
-	otherHeads int  // so many strangers are being written
+	firstDial string // the page's host, its proxy, or what the base has put in its place
+	lastDial  string // empty once it has had its connection
+
+	dumping     bool // the next headers are a dump's
+	otherWrites int  // the number of strangers whose headers are being written
 }
 
-// isOwnDial reports whether a connection to hostPort is wanted for the page.
-// Behind a proxy all look alike, and count as the page's.
-func (s *strangers) isOwnDial(hostPort string) bool {
-	if s.names(hostPort, s.page.URL.Host) {
-		s.isDirect = true
-	} else if s.isDirect {
-		s.otherDials++
+// An owner is whose headers are being written.
+type owner uint8
+
+const (
+	ownerStranger owner = iota
+	ownerUnsure         // either the base has rewritten the page's host, or it asks another host first
+	ownerPage
+)
+
+// dialing notes a dial, and reports whether it may be the page's.
+func (s *strangers) dialing(hostPort string) bool {
+	s.firstDial, s.lastDial = cmp.Or(s.firstDial, hostPort), hostPort
+	return hostPort == s.firstDial || sameHost(hostPort, s.page.URL.Host)
+}
+
+// connected notes a connection, and reports whether it is surely the page's.
+func (s *strangers) connected(conn net.Conn, wasUnsure bool) bool {
+	dial := s.lastDial
+	if s.lastDial, s.dumping = "", isDump(conn); s.dumping {
+		if dial == s.firstDial {
+			s.firstDial = ""
+		}
 		return false
 	}
-	s.ownDial = true
-	return true
-}
-
-// isOwnConn reports whether a connection is the page's, as far as that can be told.
-func (s *strangers) isOwnConn(conn net.Conn) bool {
-	switch {
-	case isDump(conn):
-		s.isDirect, s.ownDial, s.dumping = false, false, true // A dump ignores the proxy.
-		return false
-	case s.otherDials > 0 && !s.ownDial:
-		s.otherDials--
-		return false
-	}
-	s.ownDial = false
-	return true
-}
-
-// isOwnHost reports whether the head that is being written, with this Host field, is the page's.
-func (s *strangers) isOwnHost(host string) bool {
-	if !s.dumping && s.names(host, cmp.Or(s.page.Host, s.page.URL.Host)) {
+	if secure, ok := conn.(*tls.Conn); ok && sameHost(secure.ConnectionState().ServerName, s.page.URL.Hostname()) {
 		return true
 	}
-	s.dumping = false
-	s.otherHeads++
-	return false
+	return sameHost(dial, s.page.URL.Host) || (s.rewrites || wasUnsure) && dial == s.firstDial
 }
 
-// isOwnWrite reports whether the head that has just ended is the page's. If two
-// overlap, the later one counts, so that the gap is never short.
-func (s *strangers) isOwnWrite() bool {
-	if s.otherHeads > 0 {
-		s.otherHeads--
+// writing notes the Host field of the headers that are being written, and returns whose they are.
+func (s *strangers) writing(host string) owner {
+	isFirstDialed := sameHost(host, s.firstDial)
+	switch {
+	case s.dumping:
+		s.dumping = false
+	case sameHost(host, hostOf(s.page)) || isFirstDialed && s.rewrites:
+		return ownerPage
+	case isFirstDialed:
+		s.otherWrites++
+		return ownerUnsure
+	}
+	s.otherWrites++
+	return ownerStranger
+}
+
+// wrote reports whether the headers that have just ended are the page's. If two
+// writes overlap, the later end counts, so that the gap is never short.
+func (s *strangers) wrote() bool {
+	if s.otherWrites > 0 {
+		s.otherWrites--
 		return false
 	}
 	return true
 }
 
-// names reports whether two spellings mean the same host and port.
-func (s *strangers) names(a, b string) bool {
-	scheme := strings.ToLower(s.page.URL.Scheme)
-	return a == b || origin.Host(scheme, a) == origin.Host(scheme, b)
+// IsRewritten reports whether the base has sent req to another host than it names, as a gateway or a mirror does.
+func IsRewritten(req *http.Request, resp *http.Response) bool {
+	if resp == nil || resp.Request == nil || resp.Request.URL == nil {
+		return false
+	}
+	return resp.Request.Response == req.Response && !sameHost(hostOf(resp.Request), hostOf(req))
+}
+
+func hostOf(req *http.Request) string { return cmp.Or(req.Host, req.URL.Host) }
+
+// sameHost takes the ports of http and https for the same, since the two share a queue.
+func sameHost(a, b string) bool {
+	spell := func(s string) string { return origin.Host("https", origin.Host("http", s)) }
+	return a != "" && (a == b || spell(a) == spell(b))
 }
 
 // isDump reports whether conn is the buffer that httputil.DumpRequestOut writes to.

@@ -36,13 +36,16 @@ type try struct {
 	strangers strangers
 	stage     stage
 	conn      net.Conn // the latest that it was given
-	isHTTP1   bool     // its last write was
+	isHTTP1   bool     // the page was last written over HTTP/1
+	isUnsure  bool     // something that may be the page was written, and has had no answer
+	writes    int      // of the page, since its last answer
 	stopped   error    // why it may not be written
+	wasCut    bool     // its connection was closed under it
 	returned  bool
 }
 
 func newTry(s *Send, req *http.Request) *try {
-	t := &try{send: s, strangers: strangers{page: req}}
+	t := &try{send: s, strangers: strangers{page: req, rewrites: s.Rewrites}}
 	var ctx context.Context
 	ctx, t.cancel = context.WithCancelCause(req.Context())
 	t.req = req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -73,10 +76,14 @@ func (t *try) finish() error {
 	return t.stopped
 }
 
-func (t *try) hasWritten() bool {
+// sends returns how often the page may have been written without an answer.
+func (t *try) sends() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.stage >= stageWritten
+	if t.isUnsure {
+		return max(t.writes, 1)
+	}
+	return t.writes
 }
 
 func (t *try) isUnsent() bool {
@@ -90,7 +97,7 @@ func (t *try) isUnsent() bool {
 func (t *try) getConn(hostPort string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.strangers.isOwnDial(hostPort) || !t.isLive() {
+	if !t.strangers.dialing(hostPort) || !t.isLive() {
 		return
 	}
 	if t.stage == stageAnswered && t.isHTTP1 && !isInsideDump() {
@@ -99,35 +106,26 @@ func (t *try) getConn(hostPort string) {
 	t.stage = max(t.stage, stageDialing)
 }
 
-// gotConn is the last hook before a write.
+// gotConn is the last hook before an HTTP/2 or HTTP/3 write that can still prevent it.
 func (t *try) gotConn(info httptrace.GotConnInfo) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	isOwn := t.strangers.isOwnConn(info.Conn)
-	if isDump(info.Conn) {
+	isOwn := t.strangers.connected(info.Conn, t.isUnsure)
+	if t.conn = info.Conn; isDump(info.Conn) {
 		if t.stage == stageDialing {
 			t.stage = stageUnknown // That was the dump's dial, so the base may still fire no hooks.
 		}
 		return
 	}
 	// Before the write, it does no harm to take a stranger's connection for ours.
-	if !isOwn && t.stage >= stageWritten {
-		return
+	// After it, we would cancel a healthy request and send it twice.
+	if isOwn || t.stage < stageWritten && !t.isUnsure {
+		t.beforeWrite()
 	}
-	if t.conn = info.Conn; !t.isLive() {
-		return
-	}
-	switch {
-	case t.stage == stageAnswered: // The base sends a second request, as in digest authentication.
-		t.waitAgain()
-	case t.stage == stageWritten || t.send.Turn.Stale(): // The first is net/http's silent replay.
-		t.stop(errGivenUp)
-	}
-	t.stage = max(t.stage, stageConnected)
 }
 
 // wroteHeaderField closes the connection of a stopped HTTP/1 try, which is written
-// even though it was cancelled. Its head is still in a buffer at this point.
+// even though it was cancelled. Its headers are still in a buffer at this point.
 // HTTP/2 and HTTP/3 heed the context, and their connections carry other requests.
 // Only this field tells them apart for sure: they call it :authority.
 func (t *try) wroteHeaderField(name string, values []string) {
@@ -137,35 +135,61 @@ func (t *try) wroteHeaderField(name string, values []string) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.strangers.isOwnHost(values[0]) {
-		return
+	owner := t.strangers.writing(values[0])
+	if owner != ownerStranger && isHTTP1 {
+		t.beforeWrite() // gotConn can't always tell that the connection is the page's.
 	}
-	if t.isHTTP1 = isHTTP1; isHTTP1 && t.stopped != nil && t.conn != nil {
+	switch {
+	case isHTTP1 && t.stopped != nil && t.conn != nil:
 		closeNow(t.conn)
+		t.wasCut = true
+	case owner == ownerUnsure:
+		t.isUnsure = true
+	case owner == ownerPage:
+		t.isHTTP1 = isHTTP1
 	}
 }
 
 func (t *try) wroteHeaders() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	wasCut := t.stopped != nil && t.isHTTP1
-	if t.strangers.isOwnWrite() && !wasCut && !t.returned && t.stage != stageQueued {
+	if t.strangers.wrote() && !t.wasCut && !t.returned && t.stage != stageQueued {
 		t.stage = stageWritten
 		t.send.Turn.Wrote()
+		if t.writes++; t.writes == maxSends { // These replays got past gotConn, and must end all the same.
+			t.stop(errGivenUp)
+		}
 	}
 }
 
 func (t *try) gotFirstResponseByte() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.stage == stageWritten && t.stopped == nil {
-		t.stage = stageAnswered
+	if t.stopped != nil {
+		return
+	}
+	if t.isUnsure = false; t.stage == stageWritten {
+		t.stage, t.writes = stageAnswered, 0
 	}
 }
 
 // The methods below are called with the lock held.
 
 func (t *try) isLive() bool { return t.stopped == nil && !t.returned && t.stage != stageQueued }
+
+// beforeWrite sees to it that the page has a turn for the write that is about to begin, or else is stopped.
+func (t *try) beforeWrite() {
+	isReplay := t.stage == stageWritten || t.isUnsure
+	switch {
+	case !t.isLive():
+		return
+	case t.stage == stageAnswered: // The base sends a second request, as in digest authentication.
+		t.waitAgain()
+	case isReplay || t.send.Turn.Stale():
+		t.stop(errGivenUp)
+	}
+	t.stage = max(t.stage, stageConnected)
+}
 
 func (t *try) stop(why error) {
 	t.stopped = why
