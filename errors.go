@@ -162,7 +162,7 @@ func RetryAt(err error) (time.Time, bool) {
 // CheckRetry is a retry policy for a go-retryablehttp client above a
 // [Transport]. It is that package's default, but never retries this one's errors.
 func CheckRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
-	if isRefusal(err) || ownError(err) != nil {
+	if isOwn(err) {
 		return false, nil
 	}
 	return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
@@ -196,3 +196,5 @@ func ownError(err error) error {
 	}
 	return nil
 }
+
+func isOwn(err error) bool { return isRefusal(err) || ownError(err) != nil }

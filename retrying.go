@@ -31,18 +31,18 @@ func newRetrier(original *retryablehttp.Client, send roundTripFunc) (*retrier, *
 		Logger:     c.Logger, RequestLogHook: c.RequestLogHook, ResponseLogHook: c.ResponseLogHook,
 		RetryWaitMin: c.RetryWaitMin, RetryWaitMax: c.RetryWaitMax, RetryMax: c.RetryMax, PrepareRetry: c.PrepareRetry,
 		CheckRetry: func(ctx context.Context, resp *http.Response, err error) (bool, error) {
-			if ownError(err) != nil {
+			if isOwn(err) {
 				return false, nil
 			}
 			return checkRetry(ctx, resp, err)
 		},
 		Backoff: func(least, most time.Duration, try int, resp *http.Response) time.Duration {
-			return backoff(least, most, try, withoutRetryAfter(resp))
+			return backoff(least, most, try, withoutRetryAfter(resp)) //nolint:bodyclose // It is a copy for its headers.
 		},
 	}
 	if handle := c.ErrorHandler; handle != nil {
 		client.ErrorHandler = func(resp *http.Response, err error, tries int) (*http.Response, error) {
-			if ownError(err) != nil {
+			if isOwn(err) {
 				return nil, err
 			}
 			return handle(resp, err, tries)
@@ -53,7 +53,8 @@ func newRetrier(original *retryablehttp.Client, send roundTripFunc) (*retrier, *
 
 func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
-		defer req.Body.Close() // retryablehttp reads it whole, but doesn't close it.
+		// retryablehttp reads it whole, but doesn't close it.
+		defer req.Body.Close()
 	}
 	req = req.Clone(req.Context()) // It also changes the request.
 	if req.Body == http.NoBody {

@@ -123,6 +123,9 @@ func randomCrawl(w *web, seed uint64) {
 	if plan.IntN(2) == 0 {
 		opts.MaxCacheBytes = 2000
 	}
+	if plan.IntN(3) == 0 {
+		opts.MaxTotal, opts.MaxDownloads = 1+plan.IntN(3), 1+plan.IntN(3)
+	}
 	if plan.IntN(4) == 0 {
 		w.useHTTP2()
 	}
