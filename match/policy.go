@@ -36,7 +36,8 @@ type extras struct {
 // specific first. If f names none of them, its * groups apply.
 //
 // In the default dialect the first name that f knows wins, and a name may end
-// in "/version". In the Google dialect the groups of all the names are merged.
+// in "/version". One that starts with "Mozilla/" or has a "(" is a whole header:
+// see [Agent]. In the Google dialect the groups of all the names are merged.
 func Compile(f *parse.File, agents ...string) *Policy {
 	who := identify(f, agents)
 	groups := make([]*parse.Group, 0, 8)
