@@ -41,7 +41,7 @@ func plainSpell(s string, isPattern bool) string {
 
 func plainFold(s string) string {
 	if path, query, ok := strings.Cut(s, "?"); ok {
-		return path + "?" + strings.NewReplacer("%3A", ":", "%2F", "/").Replace(query)
+		return path + "?" + strings.NewReplacer("%3A", ":", "%2F", "/", "%2C", ",", "%40", "@").Replace(query)
 	}
 	return s
 }
@@ -153,7 +153,7 @@ func randomText(r *rand.Rand, most int, pieces ...string) string {
 }
 
 func randomPath(r *rand.Rand, most int) string {
-	return randomText(r, most, "a", "a", "b", "/", "/", "*", "$", "?", ".", "..", "%2f", "%3A", ":", "%61", "%", "é", strings.Repeat("a", 29))
+	return randomText(r, most, "a", "a", "b", "/", "/", "*", "$", "?", ".", "..", "%2f", "%3A", ":", "%2c", ",", "%40", "@", "%61", "%", "é", strings.Repeat("a", 29))
 }
 
 func TestFastMatcherAgreesWithAPlainOne(t *testing.T) {

@@ -63,6 +63,8 @@ func TestVerdicts(t *testing.T) {
 		{"Disallow: /a$b", "/a%24b", no, yes},
 		{"Disallow: /r?u=ftp://x", "/r?u=ftp%3a%2F%2Fx", no, yes},
 		{"Disallow: /*?u=%2F", "/r?u=/", no, yes},
+		{"Disallow: /r?n=1,2&to=a%40b", "/r?n=1%2c2&to=a@b", no, yes},
+		{"Disallow: /1,2", "/1%2C2", yes, yes},
 		{"Disallow: /*%2F", "/r?u=%2F", no, no},
 		{"Disallow: /r*/", "/r?u=%2F", yes, yes},
 

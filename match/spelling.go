@@ -76,11 +76,18 @@ func appendEscape(dst []byte, b byte) []byte {
 	return append(dst, '%', hex[b>>4], hex[b&0xF])
 }
 
-// foldQuery unescapes : and / in the query of a spelled s (RFC 9309, figure 4).
+// foldQuery unescapes : / , and @ in the query of a spelled s (RFC 9309, figure 4).
 func foldQuery(s string) string {
 	path, query, _ := strings.Cut(s, "?")
-	if folded := strings.ReplaceAll(strings.ReplaceAll(query, "%3A", ":"), "%2F", "/"); folded != query {
-		return path + "?" + folded
+	if !strings.Contains(query, "%") {
+		return s
 	}
-	return s
+	folded := query
+	for _, fold := range [...][2]string{{"%3A", ":"}, {"%2F", "/"}, {"%2C", ","}, {"%40", "@"}} {
+		folded = strings.ReplaceAll(folded, fold[0], fold[1])
+	}
+	if folded == query {
+		return s
+	}
+	return path + "?" + folded
 }
