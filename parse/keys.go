@@ -44,11 +44,9 @@ type field struct {
 
 // splitRFC takes a trimmed line apart in the default dialect.
 func splitRFC(line string) field {
-	if word, rest := cutWord(line); rest != "" && rest[0] != ':' && !strings.Contains(word, ":") {
-		if _, more := cutWord(rest); more == "" {
-			if k := rfcKey(word); k != keyUnknown {
-				return field{k, word, rest, true}
-			}
+	if name, word := cutLastWord(line); name != "" && word[0] != ':' {
+		if k := rfcKey(name); k != keyUnknown {
+			return field{k, name, word, true}
 		}
 	}
 	name, value, found := strings.Cut(line, ":")

@@ -116,3 +116,13 @@ func cutWord(s string) (word, rest string) {
 	}
 	return s, ""
 }
+
+// cutLastWord splits a trimmed s before its last word.
+func cutLastWord(s string) (rest, word string) {
+	for i := len(s); i > 0; i-- {
+		if !isGraphic(s[i-1]) && (isSpace(s[i-1]) || strings.HasSuffix(s[:i], noBreakSpace)) {
+			return trim(s[:i]), s[i:]
+		}
+	}
+	return "", s
+}

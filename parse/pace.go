@@ -70,18 +70,34 @@ func (p *Pace) read(f field) bool {
 
 const day = 24 * time.Hour
 
-var units = map[string]time.Duration{
+var rateUnits = map[string]time.Duration{
 	"": time.Second, "s": time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
 	"m": time.Minute, "min": time.Minute, "minute": time.Minute, "minutes": time.Minute,
 	"h": time.Hour, "hour": time.Hour, "hours": time.Hour,
 	"d": day, "day": day, "days": day,
 }
 
-func parseDelay(s string) (time.Duration, bool) {
-	number, unit := cutWhile(s, isNumeric)
-	delay, ok := parseSeconds(number)
-	return delay, ok && units[strings.ToLower(trim(unit))] == time.Second
+// delayUnits gives each unit of a Crawl-delay as time.ParseDuration spells it. A bare m could be either of two.
+var delayUnits = map[string]string{
+	"": "s", "s": "s", "sec": "s", "secs": "s", "second": "s", "seconds": "s", "ms": "ms",
+	"min": "m", "mins": "m", "minute": "m", "minutes": "m", "hour": "h", "hours": "h",
 }
+
+func parseDelay(s string) (time.Duration, bool) {
+	if s != "" && isPunctuation(s[len(s)-1]) {
+		if s = s[:len(s)-1]; s == "" || isPunctuation(s[len(s)-1]) {
+			return 0, false
+		}
+	}
+	number, name := cutWhile(s, isNumeric)
+	unit, known := delayUnits[strings.ToLower(trim(name))]
+	if !known {
+		return 0, false
+	}
+	return parseDuration(number, unit)
+}
+
+func isPunctuation(b byte) bool { return b == ';' || b == ',' || b == '.' }
 
 func parseRate(s string) (Rate, bool) {
 	digits, s := cutWhile(s, isDigit)
@@ -92,8 +108,8 @@ func parseRate(s string) (Rate, bool) {
 		number = "1"
 	}
 	count, _ := strconv.ParseInt(digits, 10, 32) // saturates, and gives 0 for no digits
-	period, _ := parseSeconds(number)
-	unit := units[strings.ToLower(name)] / time.Second
+	period, _ := parseDuration(number, "s")
+	unit := rateUnits[strings.ToLower(name)] / time.Second
 	if !slash || count == 0 || period == 0 || unit == 0 {
 		return Rate{}, false
 	}
@@ -109,8 +125,8 @@ func parseRate(s string) (Rate, bool) {
 	return rate, ok
 }
 
-// parseSeconds reads a decimal number with a point or a comma, and saturates.
-func parseSeconds(s string) (time.Duration, bool) {
+// parseDuration reads a decimal number of units, with a point or a comma, and saturates.
+func parseDuration(s, unit string) (time.Duration, bool) {
 	whole, fraction := cutWhile(s, isDigit)
 	if fraction != "" {
 		fraction = fraction[1:]
@@ -118,14 +134,14 @@ func parseSeconds(s string) (time.Duration, bool) {
 	if strings.ContainsAny(fraction, ".,") || whole == "" && fraction == "" {
 		return 0, false
 	}
-	d, err := time.ParseDuration("0" + whole + "." + fraction + "s")
+	d, err := time.ParseDuration("0" + whole + "." + fraction + unit)
 	if err != nil { // the form is right, so it overflowed
 		return math.MaxInt64, true
 	}
 	return d, true
 }
 
-// formatSeconds is the exact inverse of parseSeconds.
+// formatSeconds is the exact inverse of parseDuration, in seconds.
 func formatSeconds(d time.Duration) string {
 	s := fmt.Sprintf("%d.%09d", d/time.Second, d%time.Second)
 	return strings.TrimSuffix(strings.TrimRight(s, "0"), ".")

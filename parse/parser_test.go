@@ -88,6 +88,8 @@ func TestKeys(t *testing.T) {
 		{"Allow /a", "Allow: /a", "Allow: /a"},
 		{"Allow /a:b", "Allow: /a:b", "Allow: b"},
 		{"Allow :/a", "Allow: /a", "Allow: /a"},
+		{"Dis allow\u00A0/a", "Disallow: /a", ""},
+		{"Dis allow :/a", "Disallow: /a", ""},
 		{"Allow /a /b", "", ""},
 		{"Allow: /a b", "Allow: /a b", "Allow: /a b"},
 		{"Allow: /à", "Allow: /à", "Allow: /à"},
