@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/polite/polite/internal/useragent"
 )
 
 // A Diagnostic points at a line that probably doesn't do what its author meant.
@@ -13,6 +15,9 @@ import (
 //
 //	typo                   a misspelled key, which was forgiven
 //	missing-colon          a key without its colon, which was forgiven
+//	html-break             a <br> at the end of a line, which was forgiven
+//	byte-order-mark        a byte order mark after the file's start, forgiven before User-agent
+//	agent-list             several names on a User-agent line, which were forgiven
 //	outside-group          a rule or a pacing line above the first User-agent
 //	never-matches          a pattern that starts with neither / nor *
 //	names-nobody           a User-agent value that no crawler answers to
@@ -38,6 +43,9 @@ type Diagnostic struct {
 const (
 	codeTypo               = "typo"
 	codeMissingColon       = "missing-colon"
+	codeHTMLBreak          = "html-break"
+	codeByteOrderMark      = "byte-order-mark"
+	codeAgentList          = "agent-list"
 	codeOutsideGroup       = "outside-group"
 	codeNeverMatches       = "never-matches"
 	codeNamesNobody        = "names-nobody"
@@ -100,6 +108,16 @@ func (p *parser) reportSpelling(f field) {
 	}
 }
 
+func (p *parser) reportBreak() {
+	if !p.webPage {
+		p.report(p.line, codeHTMLBreak, "the <br> was dropped, but other crawlers take it as part of the line; remove it")
+	}
+}
+
+func (p *parser) reportMark() {
+	p.report(p.line, codeByteOrderMark, "this line starts with a byte order mark, which makes crawlers skip it; save the file without one")
+}
+
 func (p *parser) reportOutsideGroup(k key) {
 	if !p.full() {
 		p.report(p.line, codeOutsideGroup, k.String()+` is ignored outside a group; write "User-agent: *" above it`)
@@ -117,12 +135,19 @@ func (p *parser) reportPattern(pattern string) {
 	p.report(p.line, codeNeverMatches, quote(pattern)+" never matches, since paths start with /; write "+quote(path))
 }
 
-func (p *parser) reportAgent(name string) {
-	if name == "*" || name != "" && name[0] != '*' && name[0] != '/' || p.full() {
+func (p *parser) reportAgent(value string) {
+	if value == "*" || p.full() {
 		return
 	}
-	if word, _ := cutWord(name); word != "*" && !strings.HasPrefix(name, "*\xA0") {
-		p.report(p.line, codeNamesNobody, quote(name)+" names no crawler; write a whole name, or * alone")
+	var parts []string
+	if p.file.Dialect != Google {
+		parts = useragent.Split(value)
+	}
+	switch {
+	case len(parts) > 1:
+		p.report(p.line, codeAgentList, quote(value)+" was read as a list, but other crawlers see one name at most; write a User-agent line for each")
+	case value == "" || value[0] == '/' || value[0] == '*' && !useragent.IsWildcard(value) && !slices.Contains(parts, "*"):
+		p.report(p.line, codeNamesNobody, quote(value)+" names no crawler; write a whole name, or * alone")
 	}
 }
 

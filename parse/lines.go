@@ -9,6 +9,7 @@ import (
 
 const (
 	byteOrderMark = "\xEF\xBB\xBF"
+	markAsText    = "ï»¿" // a byte order mark that was read as Latin-1 and saved again
 	noBreakSpace  = "\u00A0"
 	googleMaxLine = 16663
 )
@@ -125,4 +126,27 @@ func cutLastWord(s string) (rest, word string) {
 		}
 	}
 	return "", s
+}
+
+// cutMarks drops the byte order marks that a trimmed line starts with.
+func cutMarks(line string) (rest string, found bool) {
+	for {
+		rest = strings.TrimPrefix(strings.TrimPrefix(line, byteOrderMark), markAsText)
+		if len(rest) == len(line) {
+			return line, found
+		}
+		line, found = trim(rest), true
+	}
+}
+
+// cutBreaks trims a line, and drops the HTML line breaks at its end.
+func cutBreaks(line string) (rest string, found bool) {
+	for line = trim(line); strings.HasSuffix(line, ">"); found = true {
+		start := max(strings.LastIndexByte(line, '<'), 0)
+		if tag := line[start:]; !strings.EqualFold(tag, "<br>") && !strings.EqualFold(tag, "<br/>") && !strings.EqualFold(tag, "<br />") {
+			break
+		}
+		line = trim(line[:start])
+	}
+	return line, found
 }

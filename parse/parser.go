@@ -59,6 +59,12 @@ func (p *parser) readLine(line string) {
 		}
 		return
 	}
+	if end := len(line) - 1; end >= 0 && (line[end] == '>' || !isGraphic(line[end])) {
+		var found bool
+		if line, found = cutBreaks(line); found {
+			p.reportBreak()
+		}
+	}
 	// Most lines start in one of these ways, and need no search for their key.
 	if value, ok := strings.CutPrefix(line, "Disallow:"); ok {
 		p.addRule(false, trim(value))
@@ -69,8 +75,19 @@ func (p *parser) readLine(line string) {
 	} else if value, ok := strings.CutPrefix(line, "Sitemap:"); ok {
 		p.addSitemap(field{key: keySitemap, value: trim(value)})
 	} else if line = trim(line); line != "" {
-		p.readField(splitRFC(line), line)
+		p.readUnusualLine(line)
 	}
+}
+
+func (p *parser) readUnusualLine(line string) {
+	line, marked := cutMarks(line)
+	f := splitRFC(line)
+	if marked {
+		if p.reportMark(); f.key != keyUserAgent {
+			return
+		}
+	}
+	p.readField(f, line)
 }
 
 func (p *parser) readField(f field, line string) {

@@ -90,6 +90,10 @@ func TestKeys(t *testing.T) {
 		{"Allow :/a", "Allow: /a", "Allow: /a"},
 		{"Dis allow\u00A0/a", "Disallow: /a", ""},
 		{"Dis allow :/a", "Disallow: /a", ""},
+		{"Allow: /a<br>", "Allow: /a", "Allow: /a<br>"},
+		{"Allow /a <BR/> <br />\t# why", "Allow: /a", ""},
+		{"Allow: /<br>/<id>", "Allow: /<br>/<id>", "Allow: /<br>/<id>"},
+		{"\uFEFFAllow: /a", "", ""},
 		{"Allow /a /b", "", ""},
 		{"Allow: /a b", "Allow: /a b", "Allow: /a b"},
 		{"Allow: /à", "Allow: /à", "Allow: /à"},
@@ -105,6 +109,15 @@ func TestKeys(t *testing.T) {
 			if got != want {
 				t.Errorf("%v: %.40q is %.40q, want %.40q", dialect, try.line, got, want)
 			}
+		}
+	}
+}
+
+func TestLaterMarksBeforeUserAgent(t *testing.T) {
+	for _, line := range []string{"\uFEFFUser-agent: b", "ï»¿user agent b", " \uFEFFï»¿ \uFEFFUser-agent: b"} {
+		text := []byte("User-agent: a\nAllow: /\n" + line + "\nDisallow: /")
+		if rfc, google := parse.Bytes(text).Groups, parse.Google.Bytes(text).Groups; len(rfc) != 2 || rfc[1].Agents[0] != "b" || len(google) != 1 {
+			t.Errorf("%q: got %v, and for Google %v", line, rfc, google)
 		}
 	}
 }

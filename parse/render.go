@@ -5,7 +5,7 @@ import "strings"
 // String renders f as a robots.txt that, read in f's dialect, gives the same
 // verdicts and pace. Comments and unusable lines are gone.
 func (f *File) String() string {
-	var r renderer
+	r := renderer{dialect: f.Dialect}
 	r.others(f.Other)
 	for i, g := range f.Groups {
 		r.paragraph()
@@ -24,7 +24,10 @@ func (f *File) String() string {
 	return r.String()
 }
 
-type renderer struct{ strings.Builder }
+type renderer struct {
+	strings.Builder
+	dialect Dialect
+}
 
 func (r *renderer) group(g Group, last bool) {
 	if len(g.Agents) == 0 {
@@ -93,6 +96,9 @@ func (r *renderer) lines(k key, values ...string) {
 var lineBreakers = strings.NewReplacer("\n", "%0A", "\r", "%0D", "#", "%23")
 
 func (r *renderer) line(name, value string) {
+	if _, found := cutBreaks(value); found && r.dialect != Google {
+		value = strings.TrimSuffix(trim(value), ">") + "%3E" // or it would be dropped
+	}
 	separator := ": "
 	if value == "" || len(name)+len(separator)+len(value) > googleMaxLine {
 		separator = ":"

@@ -21,6 +21,13 @@ func TestRenderingAFileBuiltByHand(t *testing.T) {
 	}
 }
 
+func TestRenderingKeepsABreakInAPattern(t *testing.T) {
+	f := parse.File{Groups: []parse.Group{{Agents: []string{"a"}, Rules: []parse.Rule{{Pattern: "/<br>"}}}}}
+	if got, want := f.String(), "User-agent: a\nDisallow: /<br%3E\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestJSON(t *testing.T) {
 	f := parse.Google.Bytes([]byte(everything))
 	data, err := json.Marshal(f)
