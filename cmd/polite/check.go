@@ -25,6 +25,7 @@ type verdict struct {
 	CrawlDelay   *float64       `json:"crawl_delay,omitempty"`
 	RequestRates []parse.Rate   `json:"request_rates,omitempty"`
 	VisitTimes   []parse.Window `json:"visit_times,omitempty"`
+	RobotsStatus int            `json:"robots_status,omitempty"`
 	Error        string         `json:"error,omitempty"`
 
 	whyNoRule string
@@ -41,8 +42,8 @@ type checker struct {
 
 type sitePolicy struct {
 	*match.Policy
-	missing int
-	err     error
+	errorStatus int
+	err         error
 }
 
 func check(ctx context.Context, c *console, args []string) (int, error) {
@@ -90,9 +91,9 @@ func check(ctx context.Context, c *console, args []string) (int, error) {
 
 func (k *checker) compile(r robots, err error) *sitePolicy {
 	if err != nil {
-		return &sitePolicy{err: err}
+		return &sitePolicy{errorStatus: r.errorStatus, err: err}
 	}
-	return &sitePolicy{Policy: match.Compile(r.File, k.agent.names(k.dialect)...), missing: r.missing}
+	return &sitePolicy{Policy: match.Compile(r.File, k.agent.names(k.dialect)...), errorStatus: r.errorStatus}
 }
 
 func (k *checker) policyFor(ctx context.Context, url string) *sitePolicy {
@@ -121,19 +122,19 @@ func (k *checker) judge(ctx context.Context, url string) verdict {
 	}
 	p := k.policyFor(ctx, url)
 	if p.err != nil {
-		return verdict{URL: maskPassword(url), Error: p.err.Error()}
+		return verdict{URL: maskPassword(url), RobotsStatus: p.errorStatus, Error: p.err.Error()}
 	}
 	result := p.Match(url)
 	v := verdict{
-		URL: maskPassword(url), Allowed: result.Allowed, Agent: p.Agent(), Explicit: p.Explicit(),
+		URL: maskPassword(url), Allowed: result.Allowed, Agent: p.Agent(), Explicit: p.Explicit(), RobotsStatus: p.errorStatus,
 		Interval: p.Interval(time.Now()).Seconds(), RequestRates: p.RequestRates(), VisitTimes: p.VisitTimes(),
 	}
 	if delay, ok := p.CrawlDelay(); ok {
 		v.CrawlDelay = new(delay.Seconds())
 	}
 	switch {
-	case p.missing != 0:
-		v.whyNoRule = fmt.Sprintf("robots.txt answered %d", p.missing)
+	case p.errorStatus != 0:
+		v.whyNoRule = fmt.Sprintf("robots.txt answered %d", p.errorStatus)
 	case k.explicitOnly && !p.Explicit():
 		v.Allowed, v.whyNoRule = true, "no group names the agent"
 	case result.Rule.Line == 0:

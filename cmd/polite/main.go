@@ -30,8 +30,9 @@ Usage:
   polite check [--agent A] [--robots FILE] [--dialect rfc|google] [--explicit] [--json] URL...
       Give each verdict, the rule that decided it, and the pace that is asked for.
       Exit 0 if all are allowed, 1 if any is disallowed.
-  polite lint FILE|URL
-      List the lines that don't do what they seem to. Exit 1 if there are any.
+  polite lint [--json] FILE|URL...
+      List the lines that don't do what they seem to. Exit 1 if there are any,
+      and 2 if a file can't be read, after linting the rest.
   polite show [--agent A] [--json] FILE|URL
       Print the groups, pace, sitemaps, Host and Clean-param.
   polite fetch [--agent A] [--json] [--output DIR] [--redis URL] [URL...]

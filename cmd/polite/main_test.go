@@ -82,7 +82,12 @@ func TestCommands(t *testing.T) {
 			`"agent":"*","explicit":false,"interval":0.01,"crawl_delay":0.01}` + "\n", ""}},
 		{"check DOWN/a a.test/a BARE/a", "", outcome{2, "allowed    BARE/a (robots.txt answered 404)\n",
 			"polite: DOWN/a: DOWN/robots.txt is unreachable: status 503\npolite: a.test/a: the URL has no scheme; start it with https:// or http://\n"}},
+		{"check --json BARE/a", "", outcome{0, `{"url":"BARE/a","allowed":true,"rule":"","line":0,"agent":"*","explicit":false,"interval":0,"robots_status":404}` + "\n", ""}},
+		{"check --json DOWN/a", "", outcome{2, `{"url":"DOWN/a","allowed":false,"rule":"","line":0,"explicit":false,"interval":0,"robots_status":503,` +
+			`"error":"DOWN/robots.txt is unreachable: status 503"}` + "\n", "polite: DOWN/a: DOWN/robots.txt is unreachable: status 503\n"}},
 		{"lint SITE", "", outcome{}},
+		{"lint FILE BARE - SITE --json", "Host: a\nHost: b", outcome{2, `{"file":"<stdin>","line":2,"code":"repeated-host","message":"only the first Host line counts; remove this one"}` + "\n",
+			"polite: BARE/robots.txt answered 404, so there is no file to lint\n"}},
 		{"lint -", inUTF16("User-agent: *\r\nDisallow: x"), outcome{1, `<stdin>:2: "x" never matches, since paths start with /; write "/x" [never-matches]` + "\n", ""}},
 		{"show SITE/any/page --agent Other", "", outcome{0, "User-agent: *\nCrawl-delay: 0.01\nDisallow: /no\n\nSitemap: SITE/map.xml\n", ""}},
 		{"show --json -", "Host: a<b", outcome{0, `{"dialect":"rfc","host":"a<b"}` + "\n", ""}},
@@ -140,7 +145,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	const nasty = "\x1b]0;x\x07\x7f\x9b\u009b\u202e\U000e0001"
 	site := serve(t, 200, "User-agent: *\nDisallow: /"+nasty+"\nDisallow: "+nasty+"\nSitemap: "+nasty+"\nHost: "+nasty+"\nX: "+nasty, nil)
 	page := site + "/%1b]0;x%07%7f%9b\u009b\u202e\U000e0001"
-	for _, args := range [][]string{{"check"}, {"check", "--json"}, {"lint"}, {"show"}, {"show", "--json"}, {"fetch"}, {"fetch", "--json"}} {
+	for _, args := range [][]string{{"check"}, {"check", "--json"}, {"lint"}, {"lint", "--json"}, {"show"}, {"show", "--json"}, {"fetch"}, {"fetch", "--json"}} {
 		got := invoke(t, "", append(args, page)...)
 		if !strings.Contains(got.stdout, `\u202e`) || strings.ContainsFunc(got.stdout+got.stderr, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
 			t.Errorf("%v: got %+q", args, got.stdout+got.stderr)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,16 +21,12 @@ import (
 // A robots is a robots.txt from a file or a site.
 type robots struct {
 	*parse.File
-	name    string
-	missing int // the status with which its site said that there is none, or 0
+	name        string
+	errorStatus int // what its site answered in place of the file, or 0
 }
 
-// loadRobots reads a command's one FILE|URL operand.
-func loadRobots(ctx context.Context, c *console, command string, operands []string, a *agent) (robots, error) {
-	if len(operands) != 1 {
-		return robots{}, fmt.Errorf("%s takes one FILE or URL, and got %d; see polite --help", command, len(operands))
-	}
-	operand := operands[0]
+// loadRobots reads a FILE|URL operand.
+func loadRobots(ctx context.Context, c *console, operand string, a *agent) (robots, error) {
 	if !strings.Contains(operand, "://") {
 		r, err := readRobots(c, operand, parse.RFC)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -73,15 +68,17 @@ func downloadRobots(ctx context.Context, u *url.URL, d parse.Dialect, a *agent) 
 		URL: u, UserAgent: a.value, Base: http.DefaultTransport, Terms: fetcher.Terms{MaxBytes: maxBytes},
 		Share: fetcher.NewRoom().NewShare(), Timeout: timeout, Once: true,
 	}, fetcher.Record{})
-	if f := rec.Failure; f != nil {
-		err = cmp.Or(f.Err, fmt.Errorf("status %d", f.Status))
+	r := robots{name: u.String()}
+	if f := rec.Failure; f != nil && f.Err != nil {
+		err = f.Err
+	} else if f != nil {
+		r.errorStatus, err = f.Status, fmt.Errorf("status %d", f.Status)
 	}
 	if err != nil {
-		return robots{}, fmt.Errorf("%s is unreachable: %w", u, err)
+		return r, fmt.Errorf("%s is unreachable: %w", u, err)
 	}
-	r := robots{name: u.String()}
 	if rec.Status/100 != 2 {
-		r.missing = rec.Status
+		r.errorStatus = rec.Status
 	}
 	if r.File, err = d.Reader(bytes.NewReader(rec.Body)); err == nil {
 		r.Sitemaps = origin.Resolve(u, r.Sitemaps)

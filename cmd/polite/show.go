@@ -15,7 +15,10 @@ func show(ctx context.Context, c *console, args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	r, err := loadRobots(ctx, c, "show", operands, agent)
+	if len(operands) != 1 {
+		return 0, fmt.Errorf("show takes one FILE or URL, and got %d; see polite --help", len(operands))
+	}
+	r, err := loadRobots(ctx, c, operands[0], agent)
 	if err != nil {
 		return 0, err
 	}
@@ -26,8 +29,8 @@ func show(ctx context.Context, c *console, args []string) (int, error) {
 	switch text := file.String(); {
 	case *asJSON:
 		printJSON(c, file)
-	case r.missing != 0:
-		c.println(fmt.Sprintf("# %s answered %d, so everything is allowed", r.name, r.missing))
+	case r.errorStatus != 0:
+		c.println(fmt.Sprintf("# %s answered %d, so everything is allowed", r.name, r.errorStatus))
 	case text == "":
 		c.println("# there are no rules, so everything is allowed")
 	default:
