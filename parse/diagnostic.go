@@ -23,6 +23,11 @@ import (
 //	names-nobody           a User-agent value that no crawler answers to
 //	bad-value              a value that can't be read
 //	narrow-pace            a pacing line that binds only part of its group
+//	joined-groups          a User-agent line that seems to start a group, and doesn't
+//	two-directives         a second directive on a line
+//	pattern-list           several paths in one rule
+//	void-ban               a ban of the whole site that an Allow cancels
+//	bad-sitemap            a Sitemap that can't be fetched
 //	repeated-host          a Host line after the first
 //	unknown-directive      a key that no crawler is known to read
 //	bad-line               a line that is no directive
@@ -51,6 +56,11 @@ const (
 	codeNamesNobody        = "names-nobody"
 	codeBadValue           = "bad-value"
 	codeNarrowPace         = "narrow-pace"
+	codeJoinedGroups       = "joined-groups"
+	codeTwoDirectives      = "two-directives"
+	codePatternList        = "pattern-list"
+	codeVoidBan            = "void-ban"
+	codeBadSitemap         = "bad-sitemap"
 	codeRepeatedHost       = "repeated-host"
 	codeUnknownDirective   = "unknown-directive"
 	codeBadLine            = "bad-line"
@@ -131,12 +141,14 @@ func (p *parser) reportPattern(pattern string) {
 	path := "/" + pattern
 	if u, err := url.Parse(pattern); err == nil && u.Host != "" {
 		path = u.RequestURI()
+	} else if pattern[0] == '?' {
+		path = "/*" + pattern
 	}
 	p.report(p.line, codeNeverMatches, quote(pattern)+" never matches, since paths start with /; write "+quote(path))
 }
 
 func (p *parser) reportAgent(value string) {
-	if value == "*" || p.full() {
+	if value == "*" || p.full() || p.reportSecondDirective(value) {
 		return
 	}
 	var parts []string
@@ -167,15 +179,19 @@ func (p *parser) reportValue(f field) {
 }
 
 func (p *parser) reportNarrowPaces(g *Group) {
+	if len(g.Paces) == 0 || len(g.Paces[0].Agents) == len(g.Agents) {
+		return
+	}
 	paced := 0
 	for _, pace := range g.Paces {
 		paced += len(pace.Agents)
 	}
-	if paced == len(g.Agents) && len(g.Rules) == 0 {
-		return // a list of agents, each with its own pace, does what it seems to
+	if !g.bansAnything() && (paced == len(g.Agents) || p.seam.line > g.Line) {
+		return // parts that stand apart and share no ban do what they seem to
 	}
+	agents := len(distinct(g.Agents))
 	for _, pace := range g.Paces {
-		if len(pace.Agents) < len(g.Agents) && !p.full() {
+		if !p.full() && len(distinct(pace.Agents)) < agents {
 			p.report(pace.Line, codeNarrowPace, "this pace binds only "+quote(strings.Join(pace.Agents, ", "))+
 				", though the group from line "+strconv.Itoa(g.Line)+" has other agents that share its rules; "+
 				`write all its User-agent lines together, or end each part with a rule, if only "Disallow:"`)

@@ -24,6 +24,12 @@ type parser struct {
 	// The open group starts at these indexes, and its latest run of User-agent lines at firstOfRun.
 	firstAgent, firstRule, firstOfRun int
 	runEnded, runPaced                bool
+
+	// These find traps.
+	lastAgent, lastBlank int  // lines
+	firstDirective       int  // the line of the first below lastAgent that is no rule
+	seam                 seam // the open group's last, if any
+	siteRules            []siteRules
 }
 
 func parse(d Dialect, data []byte, limit int) *File {
@@ -44,6 +50,7 @@ func parse(d Dialect, data []byte, limit int) *File {
 		}
 	}
 	p.closeGroup()
+	p.reportVoidBans()
 	p.releaseSpareRules()
 	p.file.Sitemaps = withoutRepeats(p.file.Sitemaps)
 	p.reportSize(len(data), limit, pastPortable)
@@ -73,9 +80,12 @@ func (p *parser) readLine(line string) {
 	} else if value, ok := strings.CutPrefix(line, "User-agent:"); ok {
 		p.addAgent(trim(value))
 	} else if value, ok := strings.CutPrefix(line, "Sitemap:"); ok {
+		p.noteDirective()
 		p.addSitemap(field{key: keySitemap, value: trim(value)})
 	} else if line = trim(line); line != "" {
 		p.readUnusualLine(line)
+	} else {
+		p.lastBlank = p.line
 	}
 }
 
@@ -92,6 +102,12 @@ func (p *parser) readUnusualLine(line string) {
 
 func (p *parser) readField(f field, line string) {
 	p.reportSpelling(f)
+	if f.key > keyDisallow || f.key == keyUnknown && f.isDirective() {
+		p.noteDirective()
+	}
+	if f.key > keySitemap {
+		p.reportSecondDirective(f.value)
+	}
 	switch f.key {
 	case keyUserAgent:
 		p.addAgent(f.value)
@@ -110,6 +126,13 @@ func (p *parser) readField(f field, line string) {
 	}
 }
 
+// noteDirective remembers the first directive below the last User-agent line.
+func (p *parser) noteDirective() {
+	if p.firstDirective < p.lastAgent {
+		p.firstDirective = p.line
+	}
+}
+
 // group returns the open group, or nil above the first.
 func (p *parser) group() *Group {
 	if len(p.file.Groups) == 0 {
@@ -123,11 +146,13 @@ func (p *parser) addAgent(name string) {
 		p.closeGroup()
 		p.file.Groups = append(p.file.Groups, Group{Line: p.line})
 		p.firstAgent, p.firstRule, p.runEnded = len(p.agents), len(p.rules), true
+	} else if p.lastAgent < p.firstDirective && p.firstDirective < p.lastBlank {
+		p.seam = seam{p.line, len(p.agents) - p.firstAgent}
 	}
 	if p.runEnded {
 		p.firstOfRun, p.runEnded, p.runPaced = len(p.agents), false, false
 	}
-	p.agents = append(p.agents, name)
+	p.agents, p.lastAgent = append(p.agents, name), p.line
 	p.reportAgent(name)
 }
 
@@ -141,6 +166,9 @@ func (p *parser) closeGroup() {
 		g.Rules = slices.Clip(p.rules[p.firstRule:])
 	}
 	p.reportNarrowPaces(g)
+	if p.seam.line > g.Line {
+		p.reportSeam(g, p.seam)
+	}
 }
 
 // releaseSpareRules frees the room that was reserved for rules if the lines were mostly something else.
@@ -158,8 +186,14 @@ func (p *parser) addRule(allow bool, pattern string) {
 		return
 	}
 	p.rules = append(p.rules, Rule{allow, pattern, p.line})
-	if neverMatches(pattern) {
+	switch {
+	case matchesEverything(pattern):
+		p.noteSiteRule(Rule{allow, pattern, p.line})
+	case !neverMatches(pattern) && isPlainWord(pattern), p.reportSecondDirective(pattern):
+	case neverMatches(pattern):
 		p.reportPattern(pattern)
+	default:
+		p.reportPatternList(pattern)
 	}
 }
 
@@ -195,6 +229,7 @@ func (p *parser) addSitemap(f field) {
 		return
 	}
 	p.file.Sitemaps = append(p.file.Sitemaps, f.value)
+	p.reportSitemap(f.value)
 }
 
 func withoutRepeats(list []string) []string {

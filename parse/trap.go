@@ -1,0 +1,204 @@
+package parse
+
+import (
+	"encoding/binary"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/polite/polite/internal/useragent"
+)
+
+// A trap is valid robots.txt that doesn't mean what it seems to. The default
+// dialect reports traps, and reads them as RFC 9309 does.
+
+// isPlainWord reports whether s is all ASCII above the space, so that it can't be a list or hold a second directive.
+// Every value passes through here, so it tests eight bytes at a time.
+func isPlainWord(s string) bool {
+	const ones = 0x0101010101010101
+	if len(s) < 8 {
+		word, _ := cutWhile(s, isGraphic)
+		return len(word) == len(s)
+	}
+	var odd uint64
+	for i := 0; i < len(s); i += 8 {
+		b := binary.LittleEndian.Uint64([]byte(s[min(i, len(s)-8):][:8]))
+		odd |= b | (b - '!'*ones)
+	}
+	return odd&(0x80*ones) == 0
+}
+
+func (p *parser) looksForTraps() bool { return p.file.Dialect != Google && !p.full() }
+
+// reportSecondDirective reports whether a value holds what should be a line of its own.
+func (p *parser) reportSecondDirective(value string) bool {
+	if !p.looksForTraps() || !strings.Contains(value, ":") {
+		return false
+	}
+	for rest := value; rest != ""; {
+		word, next := cutWord(rest)
+		name, _, hasColon := strings.Cut(word, ":")
+		if (hasColon || strings.HasPrefix(next, ":")) && isLetter(word[0]) && rfcKey(name) != keyUnknown {
+			p.report(p.line, codeTwoDirectives, quote(rest)+" is taken as part of the value; write it on a line of its own")
+			return true
+		}
+		rest = next
+	}
+	return false
+}
+
+func (p *parser) reportPatternList(pattern string) {
+	if !p.looksForTraps() {
+		return
+	}
+	for word, rest := cutWord(pattern); rest != ""; word, rest = cutWord(rest) {
+		if next, _ := cutWord(rest); startsPattern(word, next) {
+			p.report(p.line, codePatternList, quote(pattern)+" is one pattern, spaces and all; write a line for each path")
+			return
+		}
+	}
+}
+
+// startsPattern tells a second pattern from a space that was meant, as in "/Terms / Rules" or "/* */".
+func startsPattern(before, word string) bool {
+	if strings.HasSuffix(before, ",") || strings.HasSuffix(before, ";") {
+		return !neverMatches(word)
+	}
+	return word[0] == '/' && word != "/" || strings.HasPrefix(word, "*.") && !strings.HasSuffix(before, "*")
+}
+
+func (p *parser) reportSitemap(url string) {
+	if !p.looksForTraps() {
+		return
+	}
+	if !isPlainWord(url) {
+		if p.reportSecondDirective(url) {
+			return
+		}
+		if _, rest := cutWord(url); rest != "" {
+			p.report(p.line, codeBadSitemap, quote(url)+" can't be fetched, since it has white space; write one URL, with %20 for a space")
+			return
+		}
+	}
+	if lacksHost(url) {
+		p.report(p.line, codeBadSitemap, quote(url)+" can't be fetched, since it has no host; write "+valueForms[keySitemap])
+	}
+}
+
+// lacksHost reports whether url has a scheme and no host.
+func lacksHost(url string) bool {
+	scheme, rest := cutWhile(url, func(b byte) bool { return isLetter(b) || isDigit(b) || b == '+' || b == '-' || b == '.' })
+	if scheme == "" || !isLetter(scheme[0]) || !strings.HasPrefix(rest, ":") {
+		return false
+	}
+	host, ok := strings.CutPrefix(rest, "://")
+	return !ok || host == "" || strings.IndexByte("/?:", host[0]) >= 0
+}
+
+// A seam is where a group seems to end and doesn't: a directive that is no
+// rule, then a blank line, then a User-agent line.
+type seam struct {
+	line         int // of that User-agent
+	agentsBefore int
+}
+
+// reportSeam reports agents above a seam that get bans which were written for those below it.
+func (p *parser) reportSeam(g *Group, s seam) {
+	if !p.looksForTraps() || !g.bansAnything() {
+		return
+	}
+	meant := distinct(g.Agents[s.agentsBefore:])
+	caught := slices.DeleteFunc(slices.Clone(g.Agents[:s.agentsBefore]), func(value string) bool { return meant[strings.ToLower(value)] })
+	if len(caught) == 0 {
+		return
+	}
+	whom := quote(strings.Join(caught, ", "))
+	if slices.ContainsFunc(caught, useragent.IsWildcard) {
+		whom = `"*", which is everybody`
+	}
+	p.report(s.line, codeJoinedGroups, "this continues the group from line "+strconv.Itoa(g.Line)+", so the rules below also bind "+whom+
+		`; end each part with a rule, if only "Disallow:"`)
+}
+
+// distinct returns the set of some User-agent values, in lower case.
+func distinct(values []string) map[string]bool {
+	set := map[string]bool{}
+	for _, value := range values {
+		set[strings.ToLower(value)] = true
+	}
+	return set
+}
+
+// A siteRules is a group's longest Allow and Disallow that match every URL. A rule with no line is none.
+type siteRules struct {
+	group      int
+	allow, ban Rule
+}
+
+func matchesEverything(pattern string) bool {
+	return pattern == "/" || pattern == "/*" || pattern == "*"
+}
+
+// noteSiteRule remembers a rule of the open group that matches every URL.
+func (p *parser) noteSiteRule(r Rule) {
+	group := len(p.file.Groups) - 1
+	if n := len(p.siteRules); n == 0 || p.siteRules[n-1].group != group {
+		p.siteRules = append(p.siteRules, siteRules{group: group})
+	}
+	longest := &p.siteRules[len(p.siteRules)-1].ban
+	if r.Allow {
+		longest = &p.siteRules[len(p.siteRules)-1].allow
+	}
+	if len(r.Pattern) > len(longest.Pattern) {
+		*longest = r
+	}
+}
+
+// reportVoidBans reports each ban of the whole site that loses to an Allow of the whole site.
+func (p *parser) reportVoidBans() {
+	if !p.looksForTraps() || !slices.ContainsFunc(p.siteRules, func(s siteRules) bool { return s.ban.Line != 0 }) {
+		return
+	}
+	allows := map[string]Rule{}
+	for _, s := range p.siteRules {
+		if s.allow.Line == 0 {
+			continue
+		}
+		for name := range p.file.Groups[s.group].names {
+			if len(s.allow.Pattern) > len(allows[name].Pattern) {
+				allows[name] = s.allow
+			}
+		}
+	}
+	for _, s := range p.siteRules {
+		if s.ban.Line == 0 || len(allows) == 0 {
+			continue
+		}
+		for name := range p.file.Groups[s.group].names {
+			if allow := allows[name]; len(allow.Pattern) >= len(s.ban.Pattern) {
+				p.report(s.ban.Line, codeVoidBan, "this ban is void for "+quote(name)+", since "+quote(allow.String())+
+					" on line "+strconv.Itoa(allow.Line)+" wins; remove one of the two")
+				break
+			}
+		}
+	}
+}
+
+func (g *Group) bansAnything() bool {
+	return slices.ContainsFunc(g.Rules, func(r Rule) bool { return !r.Allow && r.Pattern != "" })
+}
+
+// names yields the whole names of g's agents, in lower case.
+func (g *Group) names(yield func(string) bool) {
+	for _, value := range g.Agents {
+		parts := useragent.Split(value)
+		if parts == nil {
+			parts = []string{value}
+		}
+		for _, part := range parts {
+			if name := useragent.FromValue(part); name != "" && !yield(strings.ToLower(name)) {
+				return
+			}
+		}
+	}
+}
