@@ -21,7 +21,7 @@ func (p *Policy) Clean(url string) string {
 	path = spellTarget(path)
 	useless := map[string]bool{}
 	for _, c := range p.extras.cleanParams {
-		if matchesPrefix(spellPattern(c.Path), path) {
+		if (&searcher{text: path}).matches(spellPattern(c.Path)) {
 			for _, name := range c.Params {
 				useless[spellTarget(name)] = true
 			}
@@ -35,9 +35,4 @@ func (p *Policy) Clean(url string) string {
 		page += "?" + query
 	}
 	return page + url[len(withoutFragment):]
-}
-
-func matchesPrefix(pattern, path string) bool {
-	head, anchored := cutHead(pattern)
-	return strings.HasPrefix(path, head) && (&searcher{text: path}).matchesTail(pattern[len(head):], len(head), anchored)
 }

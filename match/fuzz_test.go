@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/polite/polite/internal/signal"
 	"github.com/polite/polite/match"
 	"github.com/polite/polite/parse"
 )
@@ -129,15 +130,29 @@ func rendersAlike(t *testing.T, dialect parse.Dialect, text, agent, url string) 
 		rates             []parse.Rate
 		visits            []parse.Window
 		sitemaps          []string
+		signals           []string
 	}
 	ask := func(f *parse.File) answers {
 		p := match.Compile(f, agent)
 		delay, hasDelay := p.CrawlDelay()
-		return answers{p.Allowed(url), hasDelay, delay, p.Match(url).Rule.Pattern, p.Clean(url), p.RequestRates(), p.VisitTimes(), p.Sitemaps()}
+		var signals []string
+		for _, s := range p.Signals(url) {
+			if use, forbids := (signal.Item{Name: s.Name, Value: s.Value}).Use(); use != "" {
+				signals = append(signals, fmt.Sprint(use, forbids))
+			} else if s.Name == "license" {
+				signals = append(signals, s.Value)
+			}
+		}
+		slices.Sort(signals)
+		return answers{p.Allowed(url), hasDelay, delay, p.Match(url).Rule.Pattern, p.Clean(url), p.RequestRates(), p.VisitTimes(), p.Sitemaps(), signals}
 	}
 	file := dialect.Bytes([]byte(text))
 	if want, got := ask(file), ask(dialect.Bytes([]byte(file.String()))); !reflect.DeepEqual(got, want) {
 		t.Errorf("%v, %q, %q, %q: after rendering %+v, before %+v", dialect, text, agent, url, got, want)
+	}
+	forOne := match.Compile(match.Compile(file, agent).File(), agent).File()
+	if want, got := ask(file), ask(dialect.Bytes([]byte(forOne.String()))); !slices.Equal(got.signals, want.signals) {
+		t.Errorf("%v, %q, %q, %q: rendered for one agent %q, before %q", dialect, text, agent, url, got.signals, want.signals)
 	}
 	if want, got := ask(file), ask(match.Compile(file, agent).File()); !reflect.DeepEqual(got, want) {
 		t.Errorf("%v, %q, %q, %q: for one agent %+v, for all %+v", dialect, text, agent, url, got, want)
@@ -173,7 +188,8 @@ func TestRenderingKeepsEveryAnswer(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for i := range 5000 {
 		text := randomText(r, 14, "User-agent: a\n", "User-agent: b\n", "useragent: *\n", "Disallow:\n", "Allow: /"+randomPath(r, 2)+"\n", "Disallow /"+randomPath(r, 2)+"\n",
-			"Crawl-delay: "+strconv.Itoa(r.IntN(3))+"\n", "Crawl-delay: x\n", "Request-rate: 7/3m 2300-2400\n", "Visit-time: 0100 0200\n", "Sitemap: s\n", "Noindex: /\n", "Clean-param: a\n")
+			"Crawl-delay: "+strconv.Itoa(r.IntN(3))+"\n", "Crawl-delay: x\n", "Request-rate: 7/3m 2300-2400\n", "Visit-time: 0100 0200\n", "Sitemap: s\n", "Noindex: /\n", "Clean-param: a\n",
+			"Content-Signal: search=no\n", "Content-Signal: search=yes\n", "Content-Usage: /a search=y train-ai=n\n", "License: l\n", "User-agent: a, *\n")
 		rendersAlike(t, parse.Dialect(i%2), text, []string{"a", "b", "c"}[r.IntN(3)], "/"+randomPath(r, 3))
 	}
 }
@@ -190,7 +206,7 @@ func FuzzMatch(f *testing.F) {
 
 func FuzzRender(f *testing.F) {
 	for _, google := range []bool{false, true} {
-		f.Add(google, "User-agent: a\nCrawl-delay: 1.5\nUser-agent: *\nRequest-rate: 1/5 0100-0200\nAllow: /d/index.htm\nDisallow: /\nClean-param: s /d\nSitemap: x", "a", "http://h/d/?s=1")
+		f.Add(google, "User-agent: a\nCrawl-delay: 1.5\nUser-agent: *\nRequest-rate: 1/5 0100-0200\nAllow: /d/index.htm\nDisallow: /\nClean-param: s /d\nSitemap: x\nContent-Signal: /d search=n", "a", "http://h/d/?s=1")
 	}
 	f.Fuzz(func(t *testing.T, google bool, text, agent, url string) {
 		rendersAlike(t, map[bool]parse.Dialect{true: parse.Google}[google], text, agent, url)

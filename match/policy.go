@@ -30,6 +30,7 @@ type extras struct {
 	host        string
 	cleanParams []parse.CleanParam
 	other       []parse.Directive
+	signals     *signals // nil if no signal or license binds the crawler
 }
 
 // Compile returns f's policy for a crawler that goes by the given names, most
@@ -49,7 +50,7 @@ func Compile(f *parse.File, agents ...string) *Policy {
 	p := &Policy{
 		sitemaps: joinLines(f.Sitemaps),
 		pace:     newPace(who, groups),
-		extras:   newExtras(f, groups),
+		extras:   newExtras(f, who, groups),
 		dialect:  f.Dialect,
 	}
 	p.index.build(f.Dialect, groups)
@@ -70,15 +71,16 @@ func joinLines(lines []string) string {
 	return strings.Join(lines, "\n")
 }
 
-func newExtras(f *parse.File, groups []*parse.Group) *extras {
+func newExtras(f *parse.File, who identity, groups []*parse.Group) *extras {
 	other := cloneDirectives(nil, f.Other)
 	for _, g := range groups {
 		other = cloneDirectives(other, g.Other)
 	}
-	if f.Host == "" && len(f.CleanParams)+len(other) == 0 {
+	signals, other := newSignals(f, who, other)
+	if f.Host == "" && len(f.CleanParams)+len(other) == 0 && signals == nil {
 		return nil
 	}
-	return &extras{strings.Clone(f.Host), cloneCleanParams(f.CleanParams), other}
+	return &extras{strings.Clone(f.Host), cloneCleanParams(f.CleanParams), other, signals}
 }
 
 func cloneDirectives(dst, src []parse.Directive) []parse.Directive {
@@ -185,7 +187,8 @@ func (p *Policy) Sitemaps() []string {
 
 // File returns a new File that says to this crawler what the original does.
 // It has exactly one Group, which merges all that apply, without the rules
-// that can never match. Lines keep their original numbers.
+// that can never match. Signals that a named crawler inherits from the * groups
+// stand above it. Lines keep their original numbers.
 func (p *Policy) File() *parse.File {
 	g := parse.Group{Agents: []string{p.Agent()}, Line: int(p.line), Rules: p.index.allAsWritten()}
 	if p.pace != nil {
@@ -198,6 +201,11 @@ func (p *Policy) File() *parse.File {
 	f := &parse.File{Dialect: p.dialect, Sitemaps: p.Sitemaps()}
 	if x := p.extras; x != nil {
 		f.Host, f.CleanParams, g.Other = x.host, cloneCleanParams(x.cleanParams), slices.Clone(x.other)
+		if s := x.signals; s != nil {
+			if f.Other = slices.Clone(s.inherited); len(s.general) > 0 {
+				g.Runs = []parse.Run{{Signals: slices.Clone(s.general)}}
+			}
+		}
 	}
 	f.Groups = []parse.Group{g}
 	return f
@@ -212,15 +220,23 @@ func (p *Policy) Size() int {
 			sizeOf[parse.Rate](cap(c.rates)) + sizeOf[parse.Window](len(c.rates)+cap(c.visits))
 	}
 	if x := p.extras; x != nil {
-		n += sizeOf[extras](1) + len(x.host) + sizeOf[parse.CleanParam](cap(x.cleanParams)) + sizeOf[parse.Directive](cap(x.other))
+		n += sizeOf[extras](1) + len(x.host) + sizeOf[parse.CleanParam](cap(x.cleanParams)) + sizeOfDirectives(x.other)
 		for _, c := range x.cleanParams {
 			n += len(c.Path) + sizeOf[string](len(c.Params)) + len(strings.Join(c.Params, "\n"))
 		}
-		for _, d := range x.other {
-			n += len(d.Key) + len(d.Value)
+		if x.signals != nil {
+			n += x.signals.size()
 		}
 	}
 	return n + n/8 // the allocator rounds sizes up
+}
+
+func sizeOfDirectives(list []parse.Directive) int {
+	n := sizeOf[parse.Directive](cap(list))
+	for _, d := range list {
+		n += len(d.Key) + len(d.Value)
+	}
+	return n
 }
 
 func sizeOf[T any](count int) int { return count * int(reflect.TypeFor[T]().Size()) }

@@ -131,13 +131,14 @@ func TestPolicyIsImmutable(t *testing.T) {
 	}
 }
 
+func heap() int {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int(m.HeapAlloc)
+}
+
 func TestSizeIsWhatIsKept(t *testing.T) {
-	heap := func() int {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int(m.HeapAlloc)
-	}
 	text := "User-agent: other\nDisallow: /" + strings.Repeat("x", 50_000) + "\nUser-agent: bot\nSitemap: s\nHost: h\nClean-param: a /b\nNoindex: /\nVisit-time: 0100-0200\n" +
 		strings.Repeat("Disallow: /some/path\nAllow: /*é\n", 50)
 	policies, before := make([]*match.Policy, 300), heap()

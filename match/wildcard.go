@@ -33,6 +33,12 @@ const (
 	maxIndexedPiece = 256     // few longer ones fit in a file, and this bounds the memory of starts
 )
 
+// matches reports whether a whole pattern matches the text. The empty one does.
+func (s *searcher) matches(pattern string) bool {
+	head, anchored := cutHead(pattern)
+	return strings.HasPrefix(s.text, head) && s.matchesTail(pattern[len(head):], len(head), anchored)
+}
+
 // matchesTail matches what follows a pattern's head against the text from an
 // offset on. Taking each piece at its first occurrence never needs undoing.
 func (s *searcher) matchesTail(tail string, from int, anchored bool) bool {

@@ -35,6 +35,8 @@ import (
 //	too-large              the first line past 500 KiB
 //	truncated              the first line that was not read
 //	too-many-clean-params  the first Clean-param that was dropped
+//	too-many-signals       the first Content-Signal or Content-Usage that was dropped
+//	too-many-licenses      the first License that was dropped
 //	too-many-directives    the first other directive that was dropped
 //	too-many-diagnostics   the first diagnostic that was dropped
 //
@@ -68,6 +70,8 @@ const (
 	codeTooLarge           = "too-large"
 	codeTruncated          = "truncated"
 	codeTooManyCleanParams = "too-many-clean-params"
+	codeTooManySignals     = "too-many-signals"
+	codeTooManyLicenses    = "too-many-licenses"
 	codeTooManyDirectives  = "too-many-directives"
 	codeTooManyDiagnostics = "too-many-diagnostics"
 
@@ -110,7 +114,7 @@ func (p *parser) reportSpelling(f field) {
 		return
 	}
 	name := f.key.String()
-	if !strings.EqualFold(f.name, name) {
+	if !strings.EqualFold(f.name, name) && !strings.EqualFold(f.name, "Content-Signals") {
 		p.report(p.line, codeTypo, quote(f.name)+" was read as "+name+", but other crawlers may skip it; write "+name)
 	}
 	if f.lostColon {

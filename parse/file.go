@@ -5,7 +5,8 @@
 // [Diagnostic], and the rest of the file still counts.
 //
 // Every rule is kept. So that junk can't swell a File, it keeps only the first
-// 100 diagnostics, 1,000 Clean-params and 1,000 directives of other kinds.
+// 100 diagnostics, and 1,000 each of Clean-params, signals, licenses and
+// directives of other kinds.
 package parse
 
 // A File is a parsed robots.txt. One File serves any number of agents.
@@ -26,6 +27,10 @@ type Group struct {
 	Rules  []Rule      `json:"rules,omitempty"`
 	Paces  []Pace      `json:"paces,omitempty"`
 	Other  []Directive `json:"other,omitempty"`
+
+	// Runs says whom the signals in Other bind, if that isn't simply the
+	// group's agents. [File.Signals] covers both cases.
+	Runs []Run `json:"runs,omitempty"`
 }
 
 // A Rule is an Allow or Disallow line.
@@ -52,7 +57,7 @@ type CleanParam struct {
 	Line   int      `json:"line"`
 }
 
-// A Directive is a line that is kept but not acted on, such as Content-Signal.
+// A Directive is a line that changes no verdict and no pace, such as Content-Signal or Noindex.
 type Directive struct {
 	Key   string `json:"key"` // as written
 	Value string `json:"value"`

@@ -19,21 +19,29 @@ const (
 	keyVisitTime
 	keyHost
 	keyCleanParam
+	keyContentSignal
+	keyContentUsage
+	keyLicense
 )
 
 var keyNames = [...]string{
-	keyUserAgent:   "User-agent",
-	keyAllow:       "Allow",
-	keyDisallow:    "Disallow",
-	keySitemap:     "Sitemap",
-	keyCrawlDelay:  "Crawl-delay",
-	keyRequestRate: "Request-rate",
-	keyVisitTime:   "Visit-time",
-	keyHost:        "Host",
-	keyCleanParam:  "Clean-param",
+	keyUserAgent:     "User-agent",
+	keyAllow:         "Allow",
+	keyDisallow:      "Disallow",
+	keySitemap:       "Sitemap",
+	keyCrawlDelay:    "Crawl-delay",
+	keyRequestRate:   "Request-rate",
+	keyVisitTime:     "Visit-time",
+	keyHost:          "Host",
+	keyCleanParam:    "Clean-param",
+	keyContentSignal: "Content-Signal",
+	keyContentUsage:  "Content-Usage",
+	keyLicense:       "License",
 }
 
 func (k key) String() string { return keyNames[k] }
+
+func (k key) isSignal() bool { return k == keyContentSignal || k == keyContentUsage }
 
 // A field is a line taken apart.
 type field struct {
@@ -57,7 +65,7 @@ func splitRFC(line string) field {
 }
 
 func rfcKey(name string) key {
-	var buf [len("requestrate")]byte // the longest key
+	var buf [len("contentsignals")]byte // the longest key
 	letters := buf[:0]
 	for _, r := range name {
 		switch {
@@ -87,6 +95,12 @@ func rfcKey(name string) key {
 		return keyHost
 	case "cleanparam":
 		return keyCleanParam
+	case "contentsignal", "contentsignals":
+		return keyContentSignal
+	case "contentusage":
+		return keyContentUsage
+	case "license":
+		return keyLicense
 	}
 	return keyUnknown
 }
@@ -129,8 +143,7 @@ func googleKey(name string) key {
 
 // extensions are directives that we don't act on but others do, so they earn no diagnostic.
 var extensions = []string{
-	"Cache-delay", "Comment", "Content-Signal", "Content-Usage", "Indexpage", "License",
-	"Noarchive", "Nofollow", "Noindex", "Nosnippet", "Robot-version", "Schemamap",
+	"Cache-delay", "Comment", "Indexpage", "Noarchive", "Nofollow", "Noindex", "Nosnippet", "Robot-version", "Schemamap",
 }
 
 func isExtension(name string) bool {

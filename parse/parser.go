@@ -15,7 +15,8 @@ type parser struct {
 	file    *File
 	line    int
 	webPage bool // so its unusable lines need no diagnostic each
-	others  int  // directives kept in any Other
+
+	others, signals, licenses int // lines kept in any Other, each kind under its own cap
 
 	// The groups' agents and rules are slices of these, to save allocations.
 	agents []string
@@ -24,6 +25,7 @@ type parser struct {
 	// The open group starts at these indexes, and its latest run of User-agent lines at firstOfRun.
 	firstAgent, firstRule, firstOfRun int
 	runEnded, runPaced                bool
+	endOfSignalRun                    int // how many agents there were at the last signal
 
 	// These find traps.
 	lastAgent, lastBlank int  // lines
@@ -121,6 +123,10 @@ func (p *parser) readField(f field, line string) {
 		p.setHost(f)
 	case keyCleanParam:
 		p.addCleanParam(f)
+	case keyContentSignal, keyContentUsage:
+		p.addSignal(f)
+	case keyLicense:
+		p.addLicense(f)
 	case keyUnknown:
 		p.addOther(f, line)
 	}
@@ -164,6 +170,9 @@ func (p *parser) closeGroup() {
 	g.Agents = slices.Clip(p.agents[p.firstAgent:])
 	if len(p.rules) > p.firstRule {
 		g.Rules = slices.Clip(p.rules[p.firstRule:])
+	}
+	if len(g.Runs) == 1 && len(g.Runs[0].Agents) == len(g.Agents) {
+		g.Runs = nil
 	}
 	p.reportNarrowPaces(g)
 	if p.seam.line > g.Line {
@@ -281,10 +290,16 @@ func (p *parser) addOther(f field, line string) {
 		return
 	}
 	p.others++
-	list := &p.file.Other
+	p.keep(f)
+	p.reportUnknown(f.name)
+}
+
+// keep adds a line to the Other of the open group, or of the file.
+func (p *parser) keep(f field) Directive {
+	list, d := &p.file.Other, Directive{f.name, f.value, p.line}
 	if g := p.group(); g != nil {
 		list = &g.Other
 	}
-	*list = append(*list, Directive{f.name, f.value, p.line})
-	p.reportUnknown(f.name)
+	*list = append(*list, d)
+	return d
 }

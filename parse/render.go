@@ -1,12 +1,22 @@
 package parse
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // String renders f as a robots.txt that, read in f's dialect, gives the same
-// verdicts and pace. Comments and unusable lines are gone.
+// verdicts, pace and signals. Comments and unusable lines are gone.
 func (f *File) String() string {
 	r := renderer{dialect: f.Dialect}
 	r.others(f.Other)
+	for _, g := range f.Groups {
+		for _, run := range g.signals() {
+			if len(run.Agents) == 0 && len(g.Agents) > 0 {
+				r.others(run.Signals)
+			}
+		}
+	}
 	for i, g := range f.Groups {
 		r.paragraph()
 		r.group(g, i == len(f.Groups)-1)
@@ -33,27 +43,45 @@ func (r *renderer) group(g Group, last bool) {
 	if len(g.Agents) == 0 {
 		return // its rules would join the group above
 	}
-	// Agents without a pace come last, where no pacing line can bind them.
-	paced := map[string]bool{}
+	// Runs of agents with a pace come first, then those with signals, and then the
+	// rest. So no line binds an agent that it wasn't meant for.
+	var written [][]string
 	for _, pace := range g.Paces {
 		if r.pace(pace) {
-			for _, agent := range pace.Agents {
-				paced[agent] = true
-			}
+			written = append(written, pace.Agents)
 		}
 	}
-	for _, agent := range g.Agents {
-		if !paced[agent] {
-			r.lines(keyUserAgent, agent)
-		}
+	runs := slices.DeleteFunc(g.signals(), func(run Run) bool { return len(run.Agents) == 0 }) // those went above the first group
+	other := slices.DeleteFunc(slices.Clone(g.Other), Directive.IsSignal)
+	if len(runs) == 1 && len(written) <= 1 && holdsAll(runs[0].Agents, g.Agents) && (written == nil || holdsAll(written[0], g.Agents)) {
+		// The group is one run, so its signals can stay among the other directives.
+		other = slices.DeleteFunc(slices.Clone(g.Other), func(d Directive) bool { return d.IsSignal() && !slices.Contains(runs[0].Signals, d) })
+		runs = nil
 	}
+	for _, run := range runs {
+		r.lines(keyUserAgent, run.Agents...)
+		r.others(run.Signals)
+		written = append(written, run.Agents)
+	}
+	r.lines(keyUserAgent, without(g.Agents, slices.Concat(written...))...)
 	for _, rule := range g.Rules {
 		r.lines(rule.key(), rule.Pattern)
 	}
 	if len(g.Rules) == 0 && !last {
 		r.lines(keyDisallow, "") // only a rule ends a group
 	}
-	r.others(g.Other)
+	r.others(other)
+}
+
+func holdsAll(list, values []string) bool { return len(without(values, list)) == 0 }
+
+// without returns a copy of list that has none of the others.
+func without(list, others []string) []string {
+	isOther := make(map[string]bool, len(others))
+	for _, s := range others {
+		isOther[s] = true
+	}
+	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return isOther[s] })
 }
 
 // pace writes p with its agents, and reports whether there was anything to write.

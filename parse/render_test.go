@@ -49,7 +49,7 @@ func TestJSON(t *testing.T) {
 // FuzzBytes checks that any input parses, that its diagnostics are fit to
 // print, and that rendering loses nothing that a second rendering would show.
 func FuzzBytes(f *testing.F) {
-	for _, seed := range []string{everything, "\xFF\xFEU\x00", "User-agent a\rCrawl delay:1,5\rUser_Agent:b\rallow /\x00", "<html>\nx: y"} {
+	for _, seed := range []string{everything, "\xFF\xFEU\x00", "User-agent a\rCrawl delay:1,5\rUser_Agent:b\rallow /\x00", "<html>\nx: y", "User-agent: a, b<br>\nContent-Signal: a=b\n\n\uFEFFUser-agent: *\nCrawl-delay: 1\nContent Usage c=d\nAllow: /\nDisallow: /"} {
 		f.Add([]byte(seed), false)
 		f.Add([]byte(seed), true)
 	}

@@ -1,0 +1,97 @@
+// Package signal reads the values of Content-Signal and Content-Usage, which
+// are the same in robots.txt and in headers.
+package signal
+
+import (
+	"iter"
+	"strings"
+	"unicode"
+)
+
+// The uses that a signal can speak of.
+const (
+	Search  = "search"
+	AIInput = "ai-input"
+	AITrain = "ai-train"
+)
+
+// An Item is a name=value, with the name in lower case.
+type Item struct{ Name, Value string }
+
+// Use returns the use that the item says yes or no to, or "" if it speaks of none.
+func (i Item) Use() (use string, forbids bool) {
+	switch i.Name {
+	case Search, AIInput, AITrain:
+		use = i.Name
+	case "train-ai":
+		use = AITrain
+	default:
+		return "", false
+	}
+	switch strings.ToLower(i.Value) {
+	case "n", "no":
+		return use, true
+	case "y", "yes":
+		return use, false
+	}
+	return "", false
+}
+
+// Items yields the items of a list, and skips whatever else it holds.
+func Items(list string) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for rest := list; rest != ""; {
+			var name string
+			name, rest = cutWord(strings.TrimLeftFunc(rest, IsSeparator))
+			afterEquals, ok := cutEquals(rest)
+			if !ok {
+				continue
+			}
+			rest = strings.TrimLeftFunc(afterEquals, unicode.IsSpace)
+			value, afterValue := cutWord(rest)
+			if _, isName := cutEquals(afterValue); isName && len(rest) < len(afterEquals) {
+				continue // the value is missing, as in "search= ai-train=no"
+			}
+			if rest = afterValue; IsName(name) && value != "" && !yield(Item{strings.ToLower(name), value}) {
+				return
+			}
+		}
+	}
+}
+
+// CutPattern splits a value from robots.txt after the path pattern that it may start with.
+func CutPattern(value string) (pattern, list string) {
+	if !strings.HasPrefix(value, "/") && !strings.HasPrefix(value, "*") {
+		return "", value
+	}
+	end := strings.IndexFunc(value, unicode.IsSpace)
+	if end < 0 {
+		return value, ""
+	}
+	return strings.TrimRight(value[:end], ",;"), value[end:]
+}
+
+// IsSeparator reports whether r stands between items, here and in X-Robots-Tag.
+func IsSeparator(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }
+
+// IsName tells a name from junk: it has up to 64 letters, digits, - and _, and starts with a letter.
+func IsName(s string) bool {
+	for i, b := range []byte(s) {
+		isLetter := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+		if !isLetter && (i == 0 || (b < '0' || b > '9') && b != '-' && b != '_') {
+			return false
+		}
+	}
+	return s != "" && len(s) <= 64
+}
+
+func cutWord(s string) (word, rest string) {
+	if end := strings.IndexFunc(s, func(r rune) bool { return r == '=' || IsSeparator(r) }); end >= 0 {
+		return s[:end], s[end:]
+	}
+	return s, ""
+}
+
+func cutEquals(s string) (rest string, found bool) {
+	return strings.CutPrefix(strings.TrimLeftFunc(s, unicode.IsSpace), "=")
+}

@@ -1,0 +1,217 @@
+package match
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/polite/polite/internal/signal"
+	"github.com/polite/polite/parse"
+)
+
+// A Signal is one name=value of a Content-Signal or Content-Usage line, or a
+// License line, whose name is "license". Package terms says what they forbid.
+type Signal struct {
+	Name  string // in lower case
+	Value string // as written
+	Line  int
+}
+
+// maxOtherTopics bounds the names that speak of no use, and so the work for each URL.
+const maxOtherTopics = 32
+
+// signals is what a file says to one crawler about the use of its pages.
+type signals struct {
+	claims   []claim // in order of precedence
+	licenses []Signal
+
+	// Policy.File needs these.
+	inherited []parse.Directive // from the * groups of a file that names the crawler
+	general   []parse.Directive // those in extras.other that bind a named crawler only as they bind everybody
+}
+
+// A claim is a Signal with the URLs that it covers. Claims on one topic compete.
+type claim struct {
+	Signal
+	pattern string // in the one spelling; empty for all URLs
+	topic   uint8
+	named   bool // its line names the crawler
+	forbids bool
+}
+
+// Signals returns the signals that decide for url, and the licenses of the
+// crawler's groups and those above them, in line order.
+//
+// For each use, the lines that name the crawler decide, or else those for * and
+// those above the first group. Among them the longest pattern that matches
+// wins, and no wins a tie. Of the names that speak of no use, the first 32
+// are treated in the same way, and the rest are dropped.
+func (p *Policy) Signals(url string) []Signal {
+	if p.extras == nil || p.extras.signals == nil {
+		return nil
+	}
+	s := p.extras.signals
+	var winners []*claim
+	if p.dialect == parse.Google {
+		t := googleTarget(url)
+		winners = s.decide(t, t)
+	} else {
+		winners = s.decideRFC(url)
+	}
+	found := slices.Clone(s.licenses)
+	for _, c := range winners {
+		found = append(found, c.Signal)
+	}
+	slices.SortStableFunc(found, func(a, b Signal) int { return a.Line - b.Line })
+	return found
+}
+
+func (s *signals) decideRFC(url string) []*claim {
+	t, _ := cutTarget(url)
+	t, _, _ = strings.Cut(t, "#")
+	t = spellTarget(t)
+	winners := s.decide(t, foldQuery(t))
+	resolved := removeDotSegments(t)
+	if resolved == t {
+		return winners
+	}
+	for _, c := range s.decide(resolved, foldQuery(resolved)) { // as with a ban, a no for either spelling counts
+		if i := slices.IndexFunc(winners, func(w *claim) bool { return w.topic == c.topic }); i < 0 {
+			winners = append(winners, c)
+		} else if c.forbids && !winners[i].forbids {
+			winners[i] = c
+		}
+	}
+	return winners
+}
+
+// decide returns the first claim on each topic that covers a target.
+func (s *signals) decide(plain, folded string) (winners []*claim) {
+	t, decided := newTarget(plain, folded, 0), uint64(0)
+	for i := range s.claims {
+		c, text := &s.claims[i], &t.plain
+		if decided&(1<<c.topic) != 0 {
+			continue
+		}
+		if strings.Contains(c.pattern, "?") {
+			text = &t.folded
+		}
+		if text.matches(c.pattern) {
+			winners, decided = append(winners, c), decided|1<<c.topic
+		}
+	}
+	return winners
+}
+
+// newSignals takes the directives of the crawler's groups and those above them. It returns
+// the signals, which may be nil, and the directives without the signals for other crawlers.
+func newSignals(f *parse.File, who identity, other []parse.Directive) (*signals, []parse.Directive) {
+	runs := f.Signals()
+	if runs == nil && !slices.ContainsFunc(other, parse.Directive.IsLicense) {
+		return nil, other
+	}
+	isNamed := map[parse.Directive]bool{} // has every signal that binds the crawler
+	var forEverybody []parse.Directive
+	for _, run := range runs {
+		named := len(who.names) > 0 && who.isAmong(run.Agents)
+		if !named && len(run.Agents) > 0 && !(identity{dialect: who.dialect}).isAmong(run.Agents) {
+			continue
+		}
+		for _, d := range run.Signals {
+			if isNamed[d] = isNamed[d] || named; !named {
+				forEverybody = append(forEverybody, d)
+			}
+		}
+	}
+	other = slices.DeleteFunc(other, func(d parse.Directive) bool {
+		_, binds := isNamed[d]
+		return d.IsSignal() && !binds
+	})
+
+	b := signalsBuilder{dialect: f.Dialect, topics: map[string]uint8{}}
+	inOther := map[parse.Directive]bool{}
+	for _, d := range other {
+		switch {
+		case d.IsLicense() && d.Value != "":
+			b.licenses = append(b.licenses, Signal{"license", d.Value, d.Line})
+		case d.IsSignal():
+			inOther[d] = true
+			b.add(d, isNamed[d])
+			if len(who.names) > 0 && !isNamed[d] {
+				b.general = append(b.general, d)
+			}
+		}
+	}
+	b.inherited = cloneDirectives(nil, slices.DeleteFunc(forEverybody, func(d parse.Directive) bool { return inOther[d] }))
+	for _, d := range b.inherited {
+		b.add(d, false)
+	}
+	slices.SortStableFunc(b.claims, func(a, b claim) int {
+		return cmp.Or(trueFirst(a.named, b.named), len(b.pattern)-len(a.pattern), trueFirst(a.forbids, b.forbids), a.Line-b.Line)
+	})
+	if len(isNamed)+len(b.licenses) == 0 {
+		return nil, other
+	}
+	return new(b.signals), other
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// A signalsBuilder turns lines into claims.
+type signalsBuilder struct {
+	signals
+	dialect parse.Dialect
+	topics  map[string]uint8 // by the names that speak of no use
+}
+
+var useTopics = []string{signal.Search, signal.AIInput, signal.AITrain}
+
+func (b *signalsBuilder) add(d parse.Directive, named bool) {
+	pattern, list := signal.CutPattern(d.Value)
+	if b.dialect == parse.Google {
+		pattern = spellGooglePattern(pattern)
+	} else {
+		pattern = spellPattern(pattern)
+	}
+	first := len(b.claims)
+	for item := range signal.Items(list) {
+		use, forbids := item.Use()
+		topic, ok := b.topic(use, item.Name)
+		isRepeat := func(c claim) bool { return c.topic == topic && c.forbids == forbids }
+		if ok && !slices.ContainsFunc(b.claims[first:], isRepeat) {
+			b.claims = append(b.claims, claim{Signal{item.Name, item.Value, d.Line}, pattern, topic, named, forbids})
+		}
+	}
+}
+
+// topic numbers the uses, and then other names for as long as there is room.
+func (b *signalsBuilder) topic(use, name string) (topic uint8, ok bool) {
+	if use != "" {
+		return uint8(slices.Index(useTopics, use)), true
+	}
+	if topic, ok = b.topics[name]; !ok && len(b.topics) < maxOtherTopics {
+		topic, ok = uint8(len(useTopics)+len(b.topics)), true
+		b.topics[name] = topic
+	}
+	return topic, ok
+}
+
+// size leaves out the text that is shared with extras.other.
+func (s *signals) size() int {
+	n := sizeOf[signals](1) + sizeOf[claim](cap(s.claims)) + sizeOf[Signal](cap(s.licenses)) +
+		sizeOf[parse.Directive](cap(s.general)) + sizeOfDirectives(s.inherited)
+	for i, c := range s.claims {
+		if n += len(c.Name); i == 0 || c.Line != s.claims[i-1].Line {
+			n += len(c.pattern)
+		}
+	}
+	return n
+}
