@@ -1,0 +1,136 @@
+package terms
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/polite/polite/internal/signal"
+)
+
+const unavailableAfter = "unavailable_after"
+
+// forbiddenBy has the rules that forbid something, and take no value.
+var forbiddenBy = map[string][]Use{
+	"noindex":   {Search},
+	"nofollow":  {Follow},
+	"none":      {Search, Follow},
+	"noarchive": {Archive},
+	"nocache":   {Archive},
+	"noai":      {AIInput, AITrain},
+	"noimageai": {AIInput, AITrain}, // only for an image
+	"noml":      {AITrain},
+}
+
+// otherGrammars has words that forbid something elsewhere, and so are no crawler's name.
+var otherGrammars = []string{"search", "follow", "archive", "ai-input", "ai-train", "train-ai", "tdm-reservation"}
+
+func takesValue(name string) bool { return name == unavailableAfter || strings.HasPrefix(name, "max-") }
+
+func isRule(name string) bool {
+	return forbiddenBy[name] != nil || takesValue(name) || slices.Contains(otherGrammars, name)
+}
+
+// A ruleReader reads the grammar of X-Robots-Tag and of robots meta tags.
+type ruleReader struct {
+	source   string
+	inHeader bool // where a line may name the crawlers that it is for
+	isImage  bool
+}
+
+// read adds the rules of one header line or meta tag.
+func (r ruleReader) read(c *collector, line string, agents ...string) {
+	forUs := true
+	for line != "" {
+		word, afterWord := cutWord(strings.TrimLeftFunc(line, signal.IsSeparator))
+		name := strings.ToLower(word)
+		var hasColon bool
+		line, hasColon = cutColon(afterWord)
+		switch {
+		case hasColon && takesValue(name):
+			var value string
+			if value, line = cutValue(name, line); forUs {
+				r.addWithValue(c, name, value)
+			}
+		case !hasColon || isRule(name):
+			if forUs {
+				r.addWord(c, name)
+			}
+		case word == "": // a stray colon
+		case r.inHeader && !isClock(word, line):
+			forUs = name == "*" || name == "all" || name == "robots" || isOurs(word, agents)
+		default:
+			_, line = cutItem(line) // junk, such as "preview:none"
+		}
+	}
+}
+
+func (r ruleReader) addWord(c *collector, name string) {
+	switch {
+	case !signal.IsName(name) || takesValue(name):
+	case name == "noimageai" && !r.isImage:
+		c.add(name, "", r.source)
+	default:
+		c.add(name, "", r.source, forbiddenBy[name]...)
+	}
+}
+
+func (r ruleReader) addWithValue(c *collector, name, value string) {
+	ok := value != "" && signal.IsName(name)
+	switch name {
+	case "max-snippet", "max-video-preview":
+		n, err := strconv.ParseInt(value, 10, 64)
+		ok = err == nil && n >= -1
+	case "max-image-preview":
+		ok = slices.Contains([]string{"none", "standard", "large"}, strings.ToLower(value))
+	case unavailableAfter:
+		var end time.Time
+		if end, ok = parseDate(value); ok && end.Before(time.Now()) {
+			c.add(name, value, r.source, Search)
+			return
+		}
+	}
+	if ok {
+		c.add(name, value, r.source)
+	}
+}
+
+// cutValue splits what follows a rule's colon after the rule's value.
+func cutValue(name, s string) (value, rest string) {
+	s = strings.TrimLeftFunc(s, unicode.IsSpace)
+	word, afterWord := cutWord(s)
+	if _, hasColon := cutColon(afterWord); hasColon && takesValue(strings.ToLower(word)) {
+		return "", s // the value is missing, and the next rule has begun
+	}
+	if name == unavailableAfter {
+		return cutDate(s)
+	}
+	return cutItem(s)
+}
+
+// isClock reports whether a colon stands between digits, as in what is left of a bad date.
+func isClock(before, after string) bool {
+	return after != "" && isDigit(before[len(before)-1]) && isDigit(after[0])
+}
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+// cutItem splits s at its first separator, and cutWord at a colon too.
+func cutItem(s string) (item, rest string) { return cutAt(s, signal.IsSeparator) }
+
+func cutWord(s string) (word, rest string) {
+	return cutAt(s, func(r rune) bool { return r == ':' || signal.IsSeparator(r) })
+}
+
+func cutAt(s string, ends func(rune) bool) (before, rest string) {
+	if end := strings.IndexFunc(s, ends); end >= 0 {
+		return s[:end], s[end:]
+	}
+	return s, ""
+}
+
+func cutColon(s string) (rest string, found bool) {
+	return strings.CutPrefix(strings.TrimLeftFunc(s, unicode.IsSpace), ":")
+}

@@ -1,0 +1,26 @@
+package terms
+
+import (
+	"strings"
+
+	"github.com/polite/polite/internal/signal"
+)
+
+// addReservation reads TDMRep's reservation of text and data mining. It is a
+// list if a proxy has joined repeated headers.
+func (c *collector) addReservation(list, source string) {
+	for value := range strings.FieldsFuncSeq(list, signal.IsSeparator) {
+		switch value {
+		case "0":
+			c.add("tdm-reservation", value, source)
+		case "1":
+			c.add("tdm-reservation", value, source, AITrain)
+		}
+	}
+}
+
+func (c *collector) addPolicy(url, source string) {
+	if url = strings.TrimSpace(url); url != "" {
+		c.add("tdm-policy", url, source)
+	}
+}
