@@ -31,7 +31,7 @@ type parser struct {
 	lastAgent, lastBlank int  // lines
 	firstDirective       int  // the line of the first below lastAgent that is no rule
 	seam                 seam // the open group's last, if any
-	siteRules            []siteRules
+	allowsSite, bansSite bool // some rule does
 }
 
 func parse(d Dialect, data []byte, limit int) *File {
@@ -80,6 +80,8 @@ func (p *parser) readLine(line string) {
 	} else if value, ok := strings.CutPrefix(line, "Allow:"); ok {
 		p.addRule(true, trim(value))
 	} else if value, ok := strings.CutPrefix(line, "User-agent:"); ok {
+		p.addAgent(trim(value))
+	} else if value, ok := strings.CutPrefix(line, "User-Agent:"); ok {
 		p.addAgent(trim(value))
 	} else if value, ok := strings.CutPrefix(line, "Sitemap:"); ok {
 		p.noteDirective()
@@ -197,7 +199,7 @@ func (p *parser) addRule(allow bool, pattern string) {
 	p.rules = append(p.rules, Rule{allow, pattern, p.line})
 	switch {
 	case matchesEverything(pattern):
-		p.noteSiteRule(Rule{allow, pattern, p.line})
+		p.allowsSite, p.bansSite = p.allowsSite || allow, p.bansSite || !allow
 	case !neverMatches(pattern) && isPlainWord(pattern), p.reportSecondDirective(pattern):
 	case neverMatches(pattern):
 		p.reportPattern(pattern)

@@ -129,54 +129,43 @@ func distinct(values []string) map[string]bool {
 	return set
 }
 
-// A siteRules is a group's longest Allow and Disallow that match every URL. A rule with no line is none.
-type siteRules struct {
-	group      int
-	allow, ban Rule
-}
-
 func matchesEverything(pattern string) bool {
 	return pattern == "/" || pattern == "/*" || pattern == "*"
 }
 
-// noteSiteRule remembers a rule of the open group that matches every URL.
-func (p *parser) noteSiteRule(r Rule) {
-	group := len(p.file.Groups) - 1
-	if n := len(p.siteRules); n == 0 || p.siteRules[n-1].group != group {
-		p.siteRules = append(p.siteRules, siteRules{group: group})
+// siteRule returns g's longest Allow, or Disallow, that matches every URL.
+func (g *Group) siteRule(allow bool) (longest Rule, found bool) {
+	for i := range g.Rules {
+		if r := &g.Rules[i]; matchesEverything(r.Pattern) && r.Allow == allow && len(r.Pattern) > len(longest.Pattern) {
+			longest, found = *r, true
+		}
 	}
-	longest := &p.siteRules[len(p.siteRules)-1].ban
-	if r.Allow {
-		longest = &p.siteRules[len(p.siteRules)-1].allow
-	}
-	if len(r.Pattern) > len(longest.Pattern) {
-		*longest = r
-	}
+	return longest, found
 }
 
 // reportVoidBans reports each ban of the whole site that loses to an Allow of the whole site.
 func (p *parser) reportVoidBans() {
-	if !p.looksForTraps() || !slices.ContainsFunc(p.siteRules, func(s siteRules) bool { return s.ban.Line != 0 }) {
+	if !p.allowsSite || !p.bansSite || !p.looksForTraps() {
 		return
 	}
 	allows := map[string]Rule{}
-	for _, s := range p.siteRules {
-		if s.allow.Line == 0 {
-			continue
-		}
-		for name := range p.file.Groups[s.group].names {
-			if len(s.allow.Pattern) > len(allows[name].Pattern) {
-				allows[name] = s.allow
+	for i := range p.file.Groups {
+		if allow, found := p.file.Groups[i].siteRule(true); found {
+			for name := range p.file.Groups[i].names {
+				if len(allow.Pattern) > len(allows[name].Pattern) {
+					allows[name] = allow
+				}
 			}
 		}
 	}
-	for _, s := range p.siteRules {
-		if s.ban.Line == 0 || len(allows) == 0 {
+	for i := range p.file.Groups {
+		ban, found := p.file.Groups[i].siteRule(false)
+		if !found {
 			continue
 		}
-		for name := range p.file.Groups[s.group].names {
-			if allow := allows[name]; len(allow.Pattern) >= len(s.ban.Pattern) {
-				p.report(s.ban.Line, codeVoidBan, "this ban is void for "+quote(name)+", since "+quote(allow.String())+
+		for name := range p.file.Groups[i].names {
+			if allow := allows[name]; len(allow.Pattern) >= len(ban.Pattern) {
+				p.report(ban.Line, codeVoidBan, "this ban is void for "+quote(name)+", since "+quote(allow.String())+
 					" on line "+strconv.Itoa(allow.Line)+" wins; remove one of the two")
 				break
 			}
