@@ -47,6 +47,7 @@ func TestDiagnostics(t *testing.T) {
 		{strings.Repeat("#23456789\n", 51_202), "51201 too-large", "500 KiB"},
 		{strings.Repeat("Clean-param: a\n", 1002), "1001 too-many-clean-params", "1,000"},
 		{"Content-Signals: a=b\ncontent-usage: a=b\nLicense: /l\nContent Signal: a=b", "4 typo", "write Content-Signal"},
+		{"License /l\nLicense agreement", "1 missing-colon, 2 bad-line", `"License: /l"`},
 		{strings.Repeat("Content-Usage: a=b\n", 1002), "1001 too-many-signals", "1,000"},
 		{strings.Repeat("License: /l\n", 1002), "1001 too-many-licenses", "1,000"},
 		{strings.Repeat("Noindex: /\n", 1002), "1001 too-many-directives", "1,000"},

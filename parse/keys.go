@@ -53,7 +53,8 @@ type field struct {
 // splitRFC takes a trimmed line apart in the default dialect.
 func splitRFC(line string) field {
 	if name, word := cutLastWord(line); name != "" && word[0] != ':' {
-		if k := rfcKey(name); k != keyUnknown {
+		// "License agreement" is prose, and "License /terms.xml" is not.
+		if k := rfcKey(name); k != keyUnknown && (k != keyLicense || strings.Contains(word, "/")) {
 			return field{k, name, word, true}
 		}
 	}
