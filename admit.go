@@ -79,6 +79,7 @@ func (t *Transport) sendOwnRobots(v *visit) (resp *http.Response, err error) {
 	if err != nil {
 		return nil, t.refuse(req, v, err)
 	}
+	v.sentAt = time.Now()
 	clock := t.startClock(req)
 	defer func() {
 		if pause := t.endRobots(req.Context(), &turn, v.queue, clock, resp); pause > 0 {
@@ -87,7 +88,7 @@ func (t *Transport) sendOwnRobots(v *visit) (resp *http.Response, err error) {
 			t.reportPause(v, ending{resp: resp}, pause)
 		}
 	}()
-	return exchange(clock, t.base, t.withUserAgent(req))
+	return exchange(clock, t.base, t.outgoing(v))
 }
 
 // inBackground runs a call that can't be cancelled, so that a request can stop waiting for it.

@@ -10,6 +10,9 @@
 // never. An [UnreachableError] or a [ThrottledError] means later, and [RetryAt]
 // says when. An outage can last for ever, so cap your retries.
 //
+// A crawler that says what its pages are for, in [Options.Uses], never gets one
+// whose site has opted out of that.
+//
 // Packages parse and match read robots.txt without a [Transport], and package
 // redisstore lets many processes share one pace.
 package polite

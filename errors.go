@@ -26,10 +26,15 @@ type DisallowedError struct {
 	URL   string     // of the refused request, with any password masked
 	Agent string     // the name whose rules apply, or "*"
 	Rule  parse.Rule // its Line is 0 if the ban comes from no line of a file
+
+	message string // of the ReservedError that wraps it
 }
 
 // Error quotes the rule and its line.
 func (e *DisallowedError) Error() string {
+	if e.message != "" {
+		return e.message
+	}
 	why := fmt.Sprintf(`line %d, "%s"`, e.Rule.Line, printable.Short(e.Rule.String()))
 	switch {
 	case e.Rule.Pattern == "":
@@ -190,7 +195,7 @@ func (e finalError) Unwrap() error { return e.error }
 func ownError(err error) error {
 	for ; err != nil; err = errors.Unwrap(err) {
 		switch err.(type) { //nolint:errorlint // The loop unwraps, to find the outermost.
-		case *DisallowedError, *UnreachableError, *ThrottledError, finalError:
+		case *ReservedError, *DisallowedError, *UnreachableError, *ThrottledError, finalError:
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	EventFetched EventKind = "fetched"
 	// EventRefreshFailed is a fetch that failed, whether or not there is an earlier copy: StatusCode, Duration, Err.
 	EventRefreshFailed EventKind = "refresh-failed"
-	// EventRefused is a request that got one of the three errors: Err, and Reason if it was throttled.
+	// EventRefused is a request that was refused, or whose page was withheld for its terms: Err, and Reason if it was throttled.
 	EventRefused EventKind = "refused"
 	// EventWaited is a request that queued for its turn: Duration, Reason.
 	// It comes once the request has been sent, so that a slow hook holds up no other.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/polite/polite"
 	"github.com/polite/polite/parse"
+	"github.com/polite/polite/terms"
 )
 
 func newSite(robots string) *httptest.Server {
@@ -95,4 +96,40 @@ func ExampleNoWait() {
 	// Output:
 	// 200 OK
 	// come back in 1h0m0s
+}
+
+func ExampleWithUses() {
+	site := newSite("User-agent: *\nContent-Signal: search=yes, ai-train=no\n")
+	defer site.Close()
+	client := http.DefaultClient
+
+	client = polite.Wrap(client, polite.Options{UserAgent: "MyBot/1.0", Uses: []terms.Use{terms.AITrain}})
+
+	for _, ctx := range []context.Context{context.Background(), polite.WithUses(context.Background(), terms.Search)} {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, site.URL, nil)
+		resp, err := client.Do(req)
+		if reserved, ok := errors.AsType[*polite.ReservedError](err); ok {
+			fmt.Println("not for", reserved.Use, "by", reserved.Statement.Source)
+		} else if err == nil {
+			fmt.Println(resp.Status)
+			_ = resp.Body.Close()
+		}
+	}
+	// Output:
+	// not for ai-train by robots.txt line 2
+	// 200 OK
+}
+
+func ExampleWithReceipts() {
+	site := newSite("User-agent: *\nAllow: /about\n")
+	defer site.Close()
+
+	ctx := polite.WithReceipts(context.Background(), func(r polite.Receipt) {
+		fmt.Printf("%s, in the file %.8s\n", r.Rule, r.RobotsSHA256)
+	})
+	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, site.URL+"/about", nil)
+	if resp, err := polite.Wrap(nil, polite.Options{UserAgent: "MyBot/1.0"}).Do(req); err == nil {
+		_ = resp.Body.Close()
+	}
+	// Output: Allow: /about, in the file 937361c5
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/robots"
 	"github.com/polite/polite/parse"
+	"github.com/polite/polite/terms"
 	"golang.org/x/net/publicsuffix"
 )
 
@@ -27,6 +28,9 @@ type Options struct {
 	// Agents are the names to obey in robots.txt, most specific first.
 	// If empty, it is the name in the User-Agent.
 	Agents []string
+	// Uses says what the pages are for. A page whose site has opted out of one
+	// of them is refused or withheld, with a [ReservedError]. See [WithUses].
+	Uses []terms.Use
 
 	// MinDelay is our own floor between requests to a host. A site can only slow us further.
 	MinDelay time.Duration
@@ -121,7 +125,7 @@ const day = 24 * time.Hour
 
 // withDefaults returns o with every limit positive, so that no other code need ask.
 func (o Options) withDefaults() Options {
-	o.Agents = slices.Clone(o.Agents)
+	o.Agents, o.Uses = slices.Clone(o.Agents), slices.Clone(o.Uses)
 	o.MaxPause = limit(o.MaxPause, 5*time.Minute, math.MaxInt64)
 	o.MaxInFlight = limit(o.MaxInFlight, 4, math.MaxInt)
 	o.MaxDownloads = limit(o.MaxDownloads, max(8, o.MaxInFlight), math.MaxInt)

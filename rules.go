@@ -1,6 +1,7 @@
 package polite
 
 import (
+	"crypto/sha256"
 	"hash/maphash"
 	"net/http"
 	"reflect"
@@ -21,7 +22,8 @@ type rules struct {
 	source  source
 	pace    pace.Rules
 
-	robots.Record // without its body
+	robots.Record                   // without its body
+	sha256        [sha256.Size]byte // of that body
 	size          int
 }
 
@@ -49,9 +51,9 @@ func (t *Transport) newRules(s source, rec robots.Record, old *rules) *rules {
 	case implied != nil:
 		r.policy = implied
 	case rec.Body == nil:
-		r.policy = old.policy
+		r.policy, r.sha256 = old.policy, old.sha256
 	default:
-		r.policy = t.compile(s, *parse.Bytes(rec.Body))
+		r.policy, r.sha256 = t.compile(s, *parse.Bytes(rec.Body)), sha256.Sum256(rec.Body)
 	}
 	return t.complete(r)
 }

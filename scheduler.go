@@ -147,6 +147,7 @@ type ending struct {
 func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
 	var room header.Quotas
 	pause, gap := u.End(e.outcome(v, &room), wrapBody(v.req.Context(), e.resp))
+	v.sentAt = u.SentAt()
 	clock.Stop() // The time of the Store and of the user's hook is not the page's.
 	defer clock.Resume()
 	if pause > 0 {

@@ -1,29 +1,32 @@
 package polite
 
 import (
-	"maps"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/polite/polite/internal/pace"
+	"github.com/polite/polite/internal/readahead"
 	"github.com/polite/polite/internal/wire"
 )
 
 // sendAndLearn sends v in its turn, which ends even if the base panics.
-func (t *Transport) sendAndLearn(v *visit, u turn) (resp *http.Response, err error) {
+func (t *Transport) sendAndLearn(v *visit, u *turn) (resp *http.Response, err error) {
 	t.counters.sent[u.Stripe()].Add(1)
 	if u.IsHolding() {
 		t.robots.watch(v)
-		return (&heldTurn{t: t, visit: *v, turn: u}).send()
+		held := &heldTurn{t: t, visit: *v, turn: *u} // The copies keep other requests' visits off the heap.
+		defer func() { *v = held.visit }()
+		return held.send()
 	}
 	clock := t.startClock(v.req)
-	defer func() { t.learn(v, &u, clock, ending{resp: resp, err: err}) }()
-	return exchange(clock, t.base, t.withUserAgent(v.req))
+	defer func() { t.learn(v, u, clock, ending{resp: resp, err: err}) }()
+	return exchange(clock, t.base, t.outgoing(v))
 }
 
-// pass sends req through the base, within Options.Timeout.
-func (t *Transport) pass(req *http.Request) (*http.Response, error) {
+// pass sends a skipped request through the base, within Options.Timeout.
+func (t *Transport) pass(v *visit, req *http.Request) (*http.Response, error) {
+	v.req, v.purpose, v.sentAt = req, t.purposeOf(req), time.Now()
 	resp, err := exchange(t.startClock(req), t.base, req)
 	if req.Context().Done() != nil {
 		wrapBody(req.Context(), resp)
@@ -54,15 +57,32 @@ func (t *Transport) startClock(req *http.Request) *wire.Clock {
 	return wire.Start(req.Context(), t.opts.Timeout)
 }
 
-func (t *Transport) withUserAgent(req *http.Request) *http.Request {
-	if ua := req.Header["User-Agent"]; t.opts.UserAgent == "" || len(ua) == 1 && ua[0] == t.opts.UserAgent {
-		return req
+// outgoing returns v's request, or a copy of it with the headers that we must set.
+func (t *Transport) outgoing(v *visit) *http.Request {
+	req := v.req
+	if ua := req.Header["User-Agent"]; t.opts.UserAgent != "" && (len(ua) != 1 || ua[0] != t.opts.UserAgent) {
+		req = withHeader(req, "User-Agent", t.opts.UserAgent)
 	}
+	if v.purpose.needsTerms() {
+		for name, values := range v.req.Header {
+			if strings.EqualFold(name, "Accept-Encoding") {
+				req = withHeader(req, "Accept-Encoding", readahead.Readable(values))
+			}
+		}
+	}
+	return req
+}
+
+// withHeader returns a copy of req in which one header is replaced, however its name was spelled.
+func withHeader(req *http.Request, name, value string) *http.Request {
 	clone := *req
 	clone.Header = make(http.Header, len(req.Header)+1)
-	maps.Copy(clone.Header, req.Header)
-	maps.DeleteFunc(clone.Header, func(name string, _ []string) bool { return strings.EqualFold(name, "User-Agent") })
-	clone.Header["User-Agent"] = []string{t.opts.UserAgent}
+	for other, values := range req.Header {
+		if len(other) != len(name) || !strings.EqualFold(other, name) {
+			clone.Header[other] = values
+		}
+	}
+	clone.Header[name] = []string{value}
 	return &clone
 }
 
@@ -81,7 +101,7 @@ func (h *heldTurn) send() (resp *http.Response, err error) {
 		t.noteRewriting(v.req, resp)
 		t.learn(v, &h.turn, s.Clock, ending{resp, err, s.IsUnsent()})
 	}()
-	return exchange(s.Clock, s, t.withUserAgent(v.req))
+	return exchange(s.Clock, s, t.outgoing(v))
 }
 
 func (h *heldTurn) Stale() bool {

@@ -15,7 +15,7 @@ type Stats struct {
 	Sent   int64 // requests that were given a turn
 	Waited int64 // those of them that queued for it
 
-	Disallowed  int64 // requests refused with a DisallowedError
+	Disallowed  int64 // requests refused with a DisallowedError, or refused or withheld with a ReservedError
 	Unreachable int64 // with an UnreachableError
 	Throttled   int64 // with a ThrottledError
 

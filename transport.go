@@ -90,7 +90,8 @@ func Wrap(c *http.Client, opts Options) *http.Client {
 }
 
 // RoundTrip sends req when its site's rules allow it, or returns a
-// [*DisallowedError], an [*UnreachableError] or a [*ThrottledError].
+// [*DisallowedError], an [*UnreachableError] or a [*ThrottledError]. For a request
+// that has uses, it may also return a [*ReservedError], before or after sending it.
 // It never retries a page, and doesn't change req or the response.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.retrier != nil && req.URL != nil {
@@ -100,25 +101,34 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
-	if t.skips(req) {
-		return t.pass(req)
-	}
 	var v visit
 	defer t.robots.unwatch(&v)
-	if err := t.identify(&v, req); err != nil {
-		return nil, t.refuse(req, &v, err)
+	resp, err := t.get(&v, req)
+	if resp == nil || !v.purpose.needsTerms() {
+		return resp, err
+	}
+	return t.inspect(&v, resp)
+}
+
+// get takes req through the checks and the queue, to the base.
+func (t *Transport) get(v *visit, req *http.Request) (*http.Response, error) {
+	if t.skips(req) {
+		return t.pass(v, req)
+	}
+	if err := t.identify(v, req); err != nil {
+		return nil, t.refuse(req, v, err)
 	}
 	if v.target == robotsPath {
-		return t.sendOwnRobots(&v)
+		return t.sendOwnRobots(v)
 	}
-	if err := t.check(&v); err != nil {
-		return nil, t.refuse(req, &v, err)
+	if err := t.check(v); err != nil {
+		return nil, t.refuse(req, v, err)
 	}
 	var u turn
-	if err := t.wait(&v, &u); err != nil {
-		return nil, t.refuse(req, &v, err)
+	if err := t.wait(v, &u); err != nil {
+		return nil, t.refuse(req, v, err)
 	}
-	return t.sendAndLearn(&v, u)
+	return t.sendAndLearn(v, &u)
 }
 
 // refuse closes the body, as a RoundTripper must.

@@ -2,6 +2,7 @@ package polite
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/printable"
 	"github.com/polite/polite/match"
+	"github.com/polite/polite/terms"
 )
 
 const robotsPath = "/robots.txt"
@@ -57,6 +59,8 @@ type visit struct {
 	queue     string    // the key of its host's queue
 	now       time.Time // read again only after blocking, since a warm request would feel a second read
 	rules     *rules
+	purpose   purpose
+	sentAt    time.Time
 	watch     *watch       // nil until it has to wait for something
 	waiter    *pace.Waiter // nil unless it is in a queue
 	arrival   int64
@@ -100,9 +104,7 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 		v.queue = t.opts.HostKey(u)
 	}
 	v.target = u.RequestURI()
-	if v.userAgent = t.opts.UserAgent; v.userAgent == "" {
-		v.userAgent = userAgentOf(req.Header)
-	}
+	v.userAgent, v.purpose = t.userAgentFor(req), t.purposeOf(req)
 	if len(t.opts.Agents) == 0 {
 		v.source.agent = match.Agent(v.userAgent)
 	}
@@ -110,7 +112,7 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 	if t.optsErr != nil {
 		return finalError{t.optsErr}
 	}
-	return nil
+	return v.purpose.validate()
 }
 
 func errNoHost(u *url.URL) error {
@@ -119,12 +121,15 @@ func errNoHost(u *url.URL) error {
 	return finalError{fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(shown))}
 }
 
-// userAgentOf returns what the site will see.
-func userAgentOf(header http.Header) string {
-	values, ok := header["User-Agent"]
+// userAgentFor returns what the site will see.
+func (t *Transport) userAgentFor(req *http.Request) string {
+	if t.opts.UserAgent != "" {
+		return t.opts.UserAgent
+	}
+	values, ok := req.Header["User-Agent"]
 	if !ok {
 		values = []string{"Go-http-client/1.1"}
-		for name, v := range header {
+		for name, v := range req.Header {
 			if strings.EqualFold(name, "User-Agent") {
 				values = v
 			}
@@ -136,19 +141,44 @@ func userAgentOf(header http.Header) string {
 	return values[0]
 }
 
-// verdict returns the error for a request that r forbids.
+// verdict returns the error for a request that r forbids, outright or for one of its uses.
 func (v *visit) verdict(r *rules) error {
 	target, policy := v.target, r.policy
-	if policy.Allowed(target) {
-		if !strings.Contains(target, "#") {
-			return nil
-		}
+	allowed := policy.Allowed(target)
+	if allowed && strings.Contains(target, "#") {
 		// Only a hand-built URL sends a #, and servers differ on whether it ends the target.
-		if target = strings.ReplaceAll(target, "#", "%23"); policy.Allowed(target) {
-			return nil
-		}
+		target = strings.ReplaceAll(target, "#", "%23")
+		allowed = policy.Allowed(target)
 	}
-	return &DisallowedError{URL: v.url(), Agent: policy.Agent(), Rule: policy.Match(target).Rule}
+	if !allowed {
+		return &DisallowedError{URL: v.url(), Agent: policy.Agent(), Rule: policy.Match(target).Rule}
+	}
+	if !v.purpose.canRefuse() {
+		return nil
+	}
+	if reserved := v.purpose.reservation(terms.FromRobots(policy, v.target)); reserved != nil {
+		reserved.URL, reserved.agent = v.url(), policy.Agent()
+		return reserved
+	}
+	return nil
+}
+
+// receipt returns v's receipt, for a response that said so much.
+func (v *visit) receipt(said terms.Terms, unread bool) Receipt {
+	receipt := Receipt{URL: v.url(), Sent: v.sentAt, Terms: said, Unread: unread}
+	r := v.rules
+	if r == nil {
+		return receipt
+	}
+	receipt.Agent, receipt.Rule = r.policy.Agent(), r.policy.Match(v.target).Rule
+	receipt.Terms = append(terms.FromRobots(r.policy, v.target), said...)
+	receipt.RobotsStatus, receipt.RobotsFetched = r.Status, r.Fetched
+	if r.Status/100 == 2 {
+		receipt.RobotsSHA256 = hex.EncodeToString(r.sha256[:])
+	} else if r.Status == 0 && r.Failure != nil { // It went out under AllowUnreachable.
+		receipt.RobotsStatus = r.Failure.Status
+	}
+	return receipt
 }
 
 // awaitReport waits until the hook has had the event of a fetch that v started.

@@ -23,6 +23,9 @@ type Turn struct {
 // It is for the time right after the grant.
 func (t *Turn) IsHolding() bool { return t.holding }
 
+// SentAt returns when the request was written, as far as we know. It is for the time after End.
+func (t *Turn) SentAt() time.Time { return t.sentAt }
+
 // Stripe returns a small number that differs from host to host, for counters that cores don't fight over.
 func (t *Turn) Stripe() uint64 { return t.host.hash % Stripes }
 

@@ -1,0 +1,131 @@
+// Package readahead finds the terms in an HTML response before its caller reads
+// it, and leaves the body as it came.
+package readahead
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/polite/polite/internal/coding"
+	"github.com/polite/polite/terms"
+)
+
+const (
+	maxDecoded = 2 << 20 // all that terms.FromHTML reads
+	maxRaw     = 2 * maxDecoded
+	sniffBytes = 512
+)
+
+// ErrUndecodable means that a page arrived whole, in a coding that we can't read.
+var ErrUndecodable = errors.New("it can't be decoded")
+
+// Terms returns what the meta tags of resp say, if it is HTML. An error means
+// that it is HTML and there may be more. Afterwards resp.Body still gives every
+// byte, and any error at its place. If limit is positive and passes, the body is cut there.
+func Terms(resp *http.Response, limit time.Duration, agents []string) (terms.Terms, error) {
+	label := strings.ToLower(strings.Join(resp.Header.Values("Content-Type"), ","))
+	isLabelled := strings.TrimSpace(label) != ""
+	if isLabelled && !strings.Contains(label, "text/html") && !strings.Contains(label, "application/xhtml+xml") {
+		return nil, nil
+	}
+	tape := &tape{body: resp.Body}
+	resp.Body = tape
+	if limit > 0 {
+		defer time.AfterFunc(limit, func() { tape.cut(limit) }).Stop()
+	}
+
+	plain, belied, err := coding.Decode(recorder{tape}, resp.Header)
+	if err != nil {
+		plain = http.NoBody
+	}
+	rest := &io.LimitedReader{R: plain, N: maxDecoded}
+	page := bufio.NewReader(rest)
+	if start, _ := page.Peek(sniffBytes); !isLabelled && !looksLikeHTML(start) {
+		return nil, nil
+	}
+	found, readErr := terms.FromHTML(page, agents...)
+	switch {
+	case rest.N == 0 && !belied:
+		return found, nil
+	case tape.end != nil && tape.end != io.EOF: //nolint:errorlint // Only the bare value is a clean end.
+		return found, tape.end
+	case belied || err != nil || readErr != nil:
+		return found, fmt.Errorf("%w as %.100q", ErrUndecodable, resp.Header.Get("Content-Encoding"))
+	}
+	return found, nil
+}
+
+// looksLikeHTML adds to net/http's sniffing the starts that matter here: a byte order mark, a meta tag, and XHTML.
+func looksLikeHTML(start []byte) bool {
+	if bytes.HasPrefix(start, []byte{0xFF, 0xFE}) || bytes.HasPrefix(start, []byte{0xFE, 0xFF}) {
+		start = bytes.ReplaceAll(start[2:], []byte{0}, nil)
+	}
+	start = bytes.ToLower(bytes.TrimLeft(start, "\uFEFF \t\r\n\f"))
+	return strings.HasPrefix(http.DetectContentType(start), "text/html") || bytes.HasPrefix(start, []byte("<meta")) ||
+		bytes.HasPrefix(start, []byte("<")) && bytes.Contains(start, []byte("<html"))
+}
+
+// A tape is a body whose start has been recorded, and is played back first.
+type tape struct {
+	body     io.ReadCloser
+	recorded []byte
+	end      error // how the body ended, if it did while it was recorded
+	late     atomic.Pointer[error]
+}
+
+func (t *tape) Read(p []byte) (int, error) {
+	if n := copy(p, t.recorded); len(t.recorded) > 0 {
+		if t.recorded = t.recorded[n:]; len(t.recorded) == 0 {
+			t.recorded = nil
+		}
+		return n, nil
+	}
+	if t.end != nil {
+		return 0, t.end
+	}
+	return t.body.Read(p)
+}
+
+func (t *tape) Close() error { return t.body.Close() }
+
+func (t *tape) cut(limit time.Duration) {
+	t.late.Store(new(fmt.Errorf("its start did not arrive within %v: %w", limit, context.DeadlineExceeded)))
+	_ = t.body.Close()
+}
+
+// A recorder fills a tape. It ends quietly where the body fails, so that what came before is still decoded.
+type recorder struct{ *tape }
+
+func (r recorder) Read(p []byte) (int, error) {
+	if r.end != nil {
+		return 0, io.EOF
+	}
+	if len(r.recorded) > maxRaw { // Compressed padding could go on for ever.
+		return 0, ErrUndecodable
+	}
+	n, err := r.body.Read(p)
+	r.recorded, r.end = append(r.recorded, p[:n]...), err
+	if late := r.late.Load(); late != nil {
+		r.end = *late
+	}
+	return n, nil
+}
+
+// Readable returns a value of Accept-Encoding without the codings that Terms can't read.
+func Readable(values []string) string {
+	items := slices.DeleteFunc(strings.Split(strings.Join(values, ","), ","), func(item string) bool {
+		name, _, _ := strings.Cut(item, ";")
+		return !coding.CanDecode(strings.TrimSpace(name))
+	})
+	return cmp.Or(strings.TrimSpace(strings.Join(items, ",")), "identity")
+}

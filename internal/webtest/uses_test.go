@@ -1,0 +1,189 @@
+package webtest
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/parse"
+	"github.com/polite/polite/terms"
+)
+
+const (
+	asHTML = "Content-Type: Text/HTML; charset=utf-8"
+	noAI   = `<meta name="robots" content="noai">`
+)
+
+var forTraining = polite.Options{UserAgent: "Ours/1", Uses: []terms.Use{terms.Follow, terms.AITrain}}
+
+func TestRobotsTxtReservesAPageBeforeItTakesATurn(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots = forAll("Crawl-delay: 9\nContent-Usage: /books/ train-ai=n")
+		c := w.crawler(forTraining)
+		for _, err := range []error{c.get(w.Context(), "/books/1"), c.Check(w.Context(), "http://a.test/books/1")} {
+			const message = `polite: http://a.test/books/1 may not be used for ai-train (robots.txt line 3, "train-ai=n"); skip this URL`
+			reserved, _ := errors.AsType[*polite.ReservedError](err)
+			denied, _ := errors.AsType[*polite.DisallowedError](err)
+			if reserved == nil || reserved.Sent || denied == nil || denied.Error() != message || denied.Agent != "*" || !errors.Is(err, polite.ErrDisallowed) {
+				w.Errorf("got %v", err)
+			}
+		}
+		c.wantIn(polite.WithUses(w.Context()), "/books/1", nil)
+		w.wantPagesAt(0)
+		if err := c.get(polite.WithUses(w.Context(), "ai"), "/"); err == nil || !strings.Contains(err.Error(), `"search" "follow" "archive" "ai-input" "ai-train"`) {
+			w.Errorf("an unknown use got %v", err)
+		}
+	})
+}
+
+func TestWhichResponsesAreWithheld(t *testing.T) {
+	const header = "X-Robots-Tag: ours: noai"
+	far := strings.Repeat(" ", 2<<20) + noAI
+	for _, try := range []struct {
+		request  string
+		page     http.HandlerFunc
+		withheld bool
+	}{
+		{"GET /", reply(200, "", header), true},
+		{"HEAD /", reply(200, "", header), true},
+		{"GET /", reply(206, "", header), true},
+		{"GET /", reply(200, noAI, asHTML), true},
+		{"GET /", reply(200, noAI, "Content-Type: application/xhtml+xml"), true},
+		{"GET /", reply(200, "\uFEFF"+noAI, "Content-Type: "), true},
+		{"GET /", reply(200, gzipped(noAI), asHTML), true},
+		{"GET /", reply(200, far[len(noAI):], asHTML), true},
+		{"GET /", reply(200, far, asHTML), false},
+		{"GET /", reply(206, noAI, asHTML), false},
+		{"GET /", reply(200, noAI, "Content-Type: text/plain"), false},
+		{"GET /", reply(200, "Write "+noAI, "Content-Type: "), false},
+		{"GET /", reply(200, "", "X-Robots-Tag: nofollow, other: noai"), false},
+		{"GET /", reply(404, noAI, asHTML, header), false},
+		{"POST /", reply(200, noAI, asHTML, header), false},
+		{"GET /skip", reply(200, noAI, asHTML, header), false},
+		{"GET /robots.txt", reply(200, noAI, asHTML, header), false},
+	} {
+		inFakeTime(t, func(w *web) {
+			w.page, w.robots = try.page, try.page
+			opts, receipts := forTraining, 0
+			opts.Skip = func(r *http.Request) bool { return r.URL.Path == "/skip" }
+			method, path, _ := strings.Cut(try.request, " ")
+			for _, ctx := range []context.Context{w.Context(), polite.WithReceipts(w.Context(), func(polite.Receipt) { receipts++ })} {
+				req := request(ctx, path)
+				req.Method = method
+				err := do(w.crawler(opts).Client, req)
+				if reserved, _ := errors.AsType[*polite.ReservedError](err); try.withheld != (reserved != nil && reserved.Sent) || !try.withheld && err != nil {
+					w.Errorf("%s, withheld %v: got %v", try.request, try.withheld, err)
+				}
+			}
+			if receipts != 1 {
+				w.Errorf("%s: %d receipts", try.request, receipts)
+			}
+		})
+	}
+}
+
+func TestHTMLThatCannotBeRead(t *testing.T) {
+	started := func(rest http.HandlerFunc) http.HandlerFunc {
+		return func(rw http.ResponseWriter, r *http.Request) {
+			reply(200, "<p>start", asHTML)(rw, r)
+			_ = http.NewResponseController(rw).Flush()
+			rest(rw, r)
+		}
+	}
+	for _, try := range []struct {
+		page    http.HandlerFunc
+		bodyErr error
+		took    time.Duration
+	}{
+		{started(hangUp), io.ErrUnexpectedEOF, 0},
+		{started(drip(time.Hour)), context.DeadlineExceeded, 2 * time.Minute},
+		{reply(200, "<p>start", asHTML, "Content-Encoding: br"), nil, 0},
+	} {
+		inFakeTime(t, func(w *web) {
+			w.page = try.page
+			c := w.crawler(forTraining)
+			if _, err := c.Get("http://a.test/"); err == nil || errors.Is(err, polite.ErrDisallowed) || try.bodyErr != nil && !errors.Is(err, try.bodyErr) { //nolint:bodyclose // there is none
+				w.Errorf("under a use: got %v", err)
+			}
+			w.wantNow(try.took)
+
+			var receipt polite.Receipt
+			resp, err := c.Do(request(polite.WithReceipts(polite.WithUses(w.Context(), terms.Follow), func(r polite.Receipt) { receipt = r }), "/"))
+			if err != nil {
+				w.Fatal(err)
+			}
+			defer resp.Body.Close()
+			if body, err := io.ReadAll(resp.Body); string(body) != "<p>start" || !errors.Is(err, try.bodyErr) || !receipt.Unread {
+				w.Errorf("for a receipt: got %q, %v and %+v", body, err, receipt)
+			}
+		})
+	}
+}
+
+func TestPageThatWasReadAheadArrivesAsItCame(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		var text strings.Builder
+		for i := 0; text.Len() < 3<<20; i++ {
+			fmt.Fprint(&text, "<p>", i*i)
+		}
+		packed := gzipped(text.String())
+		w.page = reply(200, packed, asHTML, "Content-Encoding: gzip")
+		for asked, sent := range map[string]string{"br, GZIP;q=0.5, *": "GZIP;q=0.5", "zstd": "identity"} {
+			req := request(w.Context(), "/")
+			req.Header.Set("Accept-Encoding", asked)
+			resp, err := w.crawler(forTraining).Do(req)
+			if err != nil {
+				w.Fatal(err)
+			}
+			body, err := io.ReadAll(resp.Body)
+			_ = resp.Body.Close()
+			if got := w.pages()[len(w.pages())-1].Header.Get("Accept-Encoding"); err != nil || string(body) != packed || got != sent || req.Header.Get("Accept-Encoding") != asked {
+				w.Errorf("%q was sent as %q, and gave %d of %d bytes and %v", asked, got, len(body), len(packed), err)
+			}
+		}
+	})
+}
+
+func TestReceiptsAreTheSameInAFleet(t *testing.T) {
+	const robots = "User-agent: ours\nAllow: /a\nCrawl-delay: 5\nContent-Signal: search=yes\n"
+	inFleet(t, sequence(reply(200, gzipped(robots), `ETag: "1"`), status(304)), func(w *web, _ *memoryStore, a, b *crawler) {
+		w.page = reply(200, noAI, asHTML, "X-Robots-Tag: max-snippet:5")
+		for _, confirmed := range []string{"00", "01"} {
+			for i, c := range []*crawler{a, b} {
+				var got []byte
+				c.wantIn(polite.WithReceipts(w.Context(), func(r polite.Receipt) {
+					r.Sent, r.RobotsFetched = r.Sent.UTC(), r.RobotsFetched.UTC()
+					got, _ = json.Marshal(r)
+				}), "http://ann:secret@a.test/a", nil)
+				want := fmt.Sprintf(`{"url":"http://ann:xxxxx@a.test/a","sent":"2000-01-01T%s:00:0%dZ","agent":"Ours","rule":{"allow":true,"pattern":"/a","line":2},`+
+					`"robots_status":200,"robots_fetched":"2000-01-01T%[1]s:00:00Z","robots_sha256":"%[3]x","terms":[{"name":"search","value":"yes","source":"robots.txt line 4"},`+
+					`{"name":"max-snippet","value":"5","source":"X-Robots-Tag header"},{"name":"noai","source":"meta robots","forbids":["ai-input","ai-train"]}],"unread":false}`,
+					confirmed, 5*i, sha256.Sum256([]byte(robots)))
+				if string(got) != want {
+					w.Errorf("got  %s\nwant %s", got, want)
+				}
+			}
+			w.sleepUntil(time.Hour)
+		}
+	})
+}
+
+func TestReceiptWithoutAFile(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		c := w.crawler(polite.Options{Hosts: map[string]polite.HostOptions{"own.test": {Robots: parse.Bytes(nil)}}})
+		for url, want := range map[string]int{"/": 404, "http://own.test/": 0} {
+			got := polite.Receipt{RobotsStatus: -1}
+			if c.wantIn(polite.WithReceipts(w.Context(), func(r polite.Receipt) { got = r }), url, nil); got.RobotsStatus != want || got.RobotsSHA256 != "" || got.Agent != "*" {
+				w.Errorf("%s: got %+v", url, got)
+			}
+		}
+	})
+}
