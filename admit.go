@@ -70,7 +70,7 @@ func (t *Transport) endRobots(ctx context.Context, turn *pace.Turn, queue string
 // sendOwnRobots sends a caller's own request for robots.txt, which no rule forbids.
 func (t *Transport) sendOwnRobots(v *visit) (resp *http.Response, err error) {
 	var turn pace.Turn
-	req, waiting := v.req, *v // The copy keeps other requests' visits off the heap.
+	req, waiting := v.req, *v // A closure over v would move every request's visit to the heap.
 	refusal, err := t.admit(&turn, v.queue, pace.Request{Patience: v.patience(), Purpose: pace.ForRobots, Arrival: t.arrival(v)},
 		func(signal <-chan struct{}, why pace.Answer) error { return waiting.block(signal, why.WakeAt) })
 	if refusal != nil {

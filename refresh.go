@@ -25,6 +25,7 @@ type refresh struct {
 	audience  audience
 
 	clock  *wire.Clock // keeps RobotsTimeout while the site is being asked
+	shared *fleet.File // nil without a Store
 	hasHop bool        // a request has gone out
 
 	rules    *rules        // set before the audience hears of the end, like err
@@ -70,11 +71,9 @@ func (r *refresh) load(old *rules) (*rules, error) {
 	var err error
 	if t.fleet == nil {
 		rec, err = r.fetch(known, share)
-	} else if rec, err = t.fleet.Record(fleet.File{
-		Name: r.source.name(), Terms: t.opts.cacheTerms(), Patience: t.opts.RobotsTimeout, Share: share,
-		Fetch: func(stored robots.Record) (robots.Record, error) { return r.fetch(stored, share) },
-	}); err == nil {
-		rec = known.Merge(rec, t.opts.cacheTerms())
+	} else {
+		r.shared = &fleet.File{Name: r.source.name(), Known: known, Terms: t.opts.cacheTerms(), Patience: t.opts.RobotsTimeout, Share: share}
+		rec, err = r.shared.Record(t.fleet, func(stored robots.Record) (robots.Record, error) { return r.fetch(stored, share) })
 	}
 	if err != nil {
 		return nil, err
@@ -124,19 +123,37 @@ func (r *refresh) RoundTrip(req *http.Request) (resp *http.Response, err error) 
 	default:
 		return nil, r.paused(refusal.RetryAt)
 	}
-	r.hasHop = true
 	defer func() {
 		r.t.noteRewriting(req, resp)
 		r.t.endRobots(req.Context(), &turn, queue, r.clock, resp)
 	}()
+	if !r.hasHop {
+		if err := r.resume(); err != nil {
+			return nil, err
+		}
+	}
+	r.hasHop = true
 	return r.t.base.RoundTrip(req)
 }
 
-// sleep implements [sleeper]. It sits out only the very end of a pause, since the requests that wait have limits of their own.
+// resume interrupts a fetch that another worker has taken over while we waited for a place.
+func (r *refresh) resume() error {
+	r.clock.Stop()
+	defer r.clock.Resume()
+	if isOurs, err := r.shared.Resume(); !isOurs {
+		return &robots.Interruption{Err: cmp.Or(err, errInterrupted)}
+	}
+	return nil
+}
+
+// sleep implements [sleeper]. It leaves a pause to the requests that wait, which have
+// limits of their own. But a retry that is timed for the end of a pause can come a
+// moment early by the Store's clock, so it sits out the last 100 ms.
 func (r *refresh) sleep(signal <-chan struct{}, why pace.Answer) error {
 	var unwanted <-chan struct{}
 	switch {
 	case why.Reason == pace.ReasonMaxInFlight:
+		r.shared.StepBack()
 		if unwanted = r.audience.noteWait(why); r.audience.isEmpty() {
 			return &robots.Interruption{Err: errInterrupted}
 		}

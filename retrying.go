@@ -14,8 +14,8 @@ import (
 // turn it inside out: every try and hop of the copy comes back through the Transport.
 type retrier struct{ client *retryablehttp.Client }
 
-// newRetrier returns the copy, which sends through send, and the client that the original sends with.
-func newRetrier(original *retryablehttp.Client, send roundTripFunc) (*retrier, *http.Client) {
+// newRetrier returns the copy, which sends through t, and the client that the original sends with.
+func newRetrier(original *retryablehttp.Client, t *Transport) (*retrier, *http.Client) {
 	defaults := retryablehttp.NewClient()
 	c := cmp.Or(original, defaults)
 	inner := cmp.Or(c.HTTPClient, defaults.HTTPClient)
@@ -27,7 +27,7 @@ func newRetrier(original *retryablehttp.Client, send roundTripFunc) (*retrier, *
 		backoff = defaults.Backoff
 	}
 	client := &retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: send, CheckRedirect: inner.CheckRedirect, Jar: inner.Jar},
+		HTTPClient: &http.Client{Transport: roundTripFunc(t.roundTrip), CheckRedirect: inner.CheckRedirect, Jar: inner.Jar},
 		Logger:     c.Logger, RequestLogHook: c.RequestLogHook, ResponseLogHook: c.ResponseLogHook,
 		RetryWaitMin: c.RetryWaitMin, RetryWaitMax: c.RetryWaitMax, RetryMax: c.RetryMax, PrepareRetry: c.PrepareRetry,
 		CheckRetry: func(ctx context.Context, resp *http.Response, err error) (bool, error) {
@@ -37,7 +37,10 @@ func newRetrier(original *retryablehttp.Client, send roundTripFunc) (*retrier, *
 			return checkRetry(ctx, resp, err)
 		},
 		Backoff: func(least, most time.Duration, try int, resp *http.Response) time.Duration {
-			return backoff(least, most, try, withoutRetryAfter(resp)) //nolint:bodyclose // It is a copy for its headers.
+			if resp != nil && (resp.Request == nil || !t.skips(resp.Request)) { // A skipped request has no queue.
+				resp = withoutRetryAfter(resp) //nolint:bodyclose // It is a copy for its headers.
+			}
+			return backoff(least, most, try, resp)
 		},
 	}
 	if handle := c.ErrorHandler; handle != nil {
@@ -66,9 +69,6 @@ func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // withoutRetryAfter hides that header from a back-off. The queue keeps it, within MaxPause.
 func withoutRetryAfter(resp *http.Response) *http.Response {
-	if resp == nil {
-		return nil
-	}
 	hidden := *resp
 	hidden.Header = resp.Header.Clone()
 	hidden.Header.Del("Retry-After")

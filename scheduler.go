@@ -2,6 +2,7 @@ package polite
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/polite/polite/internal/fleet"
@@ -63,7 +64,7 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 			return throttled(v.url(), answer.Refusal)
 		case answer.Reason != "":
 			lease = lease.GiveBack()
-			// Rules that were refreshed for this turn will do, or a short CacheTTL could cost it every place.
+			// A refresh gives up the place. If the wait for a new one called for a check, a short CacheTTL would loop for ever.
 			v.reason, checked = Reason(answer.Reason), checked && answer.ForPlace
 			err = v.block(v.waiter.Woken(), answer.WakeAt)
 		case take != nil:
@@ -173,6 +174,9 @@ func (e ending) outcome(v *visit, room *header.Quotas) pace.Outcome {
 	if e.resp == nil {
 		if e.err == nil || isRefusal(e.err) || v.cancelled() != nil {
 			return givenUp(!e.unsent)
+		}
+		if strings.HasPrefix(e.err.Error(), "net/http: invalid ") { // The caller's header or method was refused, with an error of no type.
+			return givenUp(false)
 		}
 		return pace.Outcome{Kind: pace.Broken}
 	}

@@ -15,7 +15,7 @@ func (t *Transport) sendAndLearn(v *visit, u *turn) (resp *http.Response, err er
 	t.counters.sent[u.Stripe()].Add(1)
 	if u.IsHolding() {
 		t.robots.watch(v)
-		held := &heldTurn{t: t, visit: *v, turn: *u} // The copies keep other requests' visits off the heap.
+		held := &heldTurn{t: t, visit: *v, turn: *u} // Pointers would move every request's visit and turn to the heap.
 		defer func() { *v = held.visit }()
 		return held.send()
 	}

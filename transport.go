@@ -57,7 +57,7 @@ func NewTransport(base http.RoundTripper, opts Options) *Transport {
 	t := &Transport{room: robots.NewRoom()}
 	if retrying, ok := base.(*retryablehttp.RoundTripper); ok {
 		var inner *http.Client
-		t.retrier, inner = newRetrier(retrying.Client, t.roundTrip)
+		t.retrier, inner = newRetrier(retrying.Client, t)
 		base, opts.Timeout = inner.Transport, cmp.Or(opts.Timeout, inner.Timeout)
 	}
 	if base == nil {
@@ -92,7 +92,7 @@ func Wrap(c *http.Client, opts Options) *http.Client {
 // RoundTrip sends req when its site's rules allow it, or returns a
 // [*DisallowedError], an [*UnreachableError] or a [*ThrottledError]. For a request
 // that has uses, it may also return a [*ReservedError], before or after sending it.
-// It never retries a page, and doesn't change req or the response.
+// It adds no retries of its own, and doesn't change req or the response.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.retrier != nil && req.URL != nil {
 		return t.retrier.RoundTrip(req)

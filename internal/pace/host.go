@@ -99,6 +99,9 @@ func (h *host) poll(w *Waiter, t *Turn, now time.Time) (a Answer) {
 		t.place, w.place = w.place, nil
 		h.remove(w)
 	}
+	if a.Reason != "" && a.Refusal == nil && h.queue.hasty > 0 && h.queue.head() == w {
+		h.rejudgeAll(now) // Those under NoWait joined while the queue was moving.
+	}
 	return a
 }
 
@@ -251,7 +254,7 @@ func (h *host) stats(now time.Time) (s Stats, busy bool) {
 	}
 	f := h.forecast(next, false, 0, now).notBefore(askAt)
 	s.NextTurn, s.Reason = f.At, f.Reason
-	if w := h.queue.head(); w != nil && w.lacksPlace() {
+	if h.queue.isWaitingForAPlace() {
 		s.Reason = cmp.Or(s.Reason, ReasonMaxInFlight)
 	}
 	return s, true
@@ -309,7 +312,7 @@ func (h *host) forecast(r *Rules, queued bool, ahead float64, now time.Time) For
 	f.IsDown = now.Before(h.pauses.downUntil)
 	switch full, _ := h.isFull(now); {
 	case f.Reason != "":
-	case full:
+	case full || queued && h.queue.isWaitingForAPlace():
 		f.Reason = ReasonMaxInFlight
 	case queued || h.gaps.held != nil:
 		f.Reason = ReasonDelay

@@ -22,8 +22,8 @@ type pauses struct {
 	failingSince time.Time
 }
 
-// learn returns the pause that an outcome calls for, or 0. Others is the number
-// of the host's other requests that await their headers.
+// learn returns the pause that an outcome calls for, or 0. The parameter others
+// counts the host's other requests that await their headers.
 //
 // Requests that were already out when the last pause began will be refused for
 // the same reason. Their answers are no news, and neither double nor end the back-off.

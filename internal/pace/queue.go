@@ -17,6 +17,7 @@ type queue struct {
 	waiters list.List             // of *Waiter
 	bySlack ranked.Queue[*Waiter] // those with a deadline, the tightest first
 	backlog float64               // the gaps of all
+	hasty   int                   // how many are under NoWait
 
 	// These say how much has happened since the positions were last exact.
 	holes   float64 // the gaps of waiters that have left from the middle
@@ -31,6 +32,11 @@ func (q *queue) head() *Waiter {
 		return front.Value.(*Waiter)
 	}
 	return nil
+}
+
+func (q *queue) isWaitingForAPlace() bool {
+	head := q.head()
+	return head != nil && head.lacksPlace()
 }
 
 // all yields the waiters in order. The one that is yielded may be removed.
@@ -52,6 +58,9 @@ func (q *queue) pushBack(w *Waiter, gap time.Duration) {
 	}
 	w.element, w.gap = q.waiters.PushBack(w), float64(gap)
 	q.backlog += w.gap
+	if w.NoWait {
+		q.hasty++
+	}
 	q.changes++
 	if !w.Deadline.IsZero() {
 		q.bySlack.Add(w)
@@ -75,6 +84,9 @@ func (q *queue) remove(w *Waiter) {
 		q.holes += w.gap
 	}
 	q.changes++
+	if w.NoWait {
+		q.hasty--
+	}
 	q.bySlack.Remove(w)
 	q.waiters.Remove(w.element)
 	w.element, q.backlog = nil, q.backlog-w.gap

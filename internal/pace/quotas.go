@@ -25,7 +25,8 @@ type quota struct {
 	sends     uint64 // how many turns the host had granted when we learnt it
 }
 
-// learn takes in the answer to the nth turn, of so many sends. Requests that are
+// learn takes in an answer. Its request had the host's nth turn, and sends turns
+// have been granted by now. Requests that are
 // out together may be served in any order. So only one that was sent after we
 // had learnt a quota can replace it.
 func (qs *quotas) learn(announced []Quota, nth, sends uint64) {
@@ -48,7 +49,7 @@ func (qs *quotas) isFull(awaiting int, now time.Time) (full bool, until time.Tim
 	for _, q := range qs.known {
 		if !now.Before(q.reset) {
 			full = full || awaiting >= qs.allowance
-		} else if awaiting >= max(q.remaining, 1) { // Whether a host with nothing out must wait is for its pause to say.
+		} else if awaiting >= max(q.remaining, 1) { // With a remainder of 0 the host is paused, and no answer would come to free it.
 			full, until = true, later(until, q.reset)
 		}
 	}

@@ -118,7 +118,7 @@ func (w *Waiter) returnPlace() {
 // waitForRoom is the answer for a waiter that must wait for other requests to end.
 func (w *Waiter) waitForRoom(pagesHoldAll bool, until, now time.Time) Answer {
 	a := Answer{Reason: ReasonMaxInFlight, WakeAt: earlier(w.Deadline, until), BehindPages: w.Purpose != ForPage && pagesHoldAll}
-	// Even NoWait waits for fetches of robots.txt.
+	// A request for robots.txt waits behind others of its kind, even under NoWait.
 	patience := Patience{w.Deadline, w.NoWait && (w.Purpose == ForPage || pagesHoldAll)}
 	a.Refusal = patience.Judge(Forecast{At: now, Reason: ReasonMaxInFlight}, now)
 	return a

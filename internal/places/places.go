@@ -4,6 +4,7 @@
 package places
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/polite/polite/internal/ranked"
@@ -15,6 +16,8 @@ type Places struct {
 	free  int        // negative if it is overdrawn
 	brief int        // places that brief claims hold
 	line  ranked.Queue[*Ticket]
+
+	hopeful []*Ticket // brief claims that joined the line while another held a place
 }
 
 // New returns n free places.
@@ -51,6 +54,13 @@ func (t *Ticket) Return() {
 	}
 }
 
+func (t *Ticket) wake() {
+	select {
+	case t.claim.Wake <- struct{}{}:
+	default:
+	}
+}
+
 // Ask returns a ticket that holds a place, or else stands in line.
 func (p *Places) Ask(claim Claim) *Ticket {
 	t := &Ticket{places: p, claim: claim}
@@ -58,8 +68,11 @@ func (p *Places) Ask(claim Claim) *Ticket {
 	defer p.mu.Unlock()
 	if p.free > 0 {
 		p.give(t)
-	} else {
-		p.line.Add(t)
+	} else if p.line.Add(t); claim.IsBrief && p.brief > 0 {
+		if len(p.hopeful) > 2*p.line.Len() { // Most have left the line.
+			p.hopeful = slices.DeleteFunc(p.hopeful, func(t *Ticket) bool { return !t.IsQueued() })
+		}
+		p.hopeful = append(p.hopeful, t)
 	}
 	return t
 }
@@ -72,6 +85,7 @@ func (p *Places) HasLine() bool {
 }
 
 // HasBrief reports whether a brief claim holds a place, so that one will soon be free.
+// Brief claims in line get a signal when that ceases to be so.
 func (p *Places) HasBrief() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -105,10 +119,13 @@ func (p *Places) takeBack(t *Ticket) {
 	if p.free++; p.free > 0 && p.line.Len() > 0 {
 		next := p.line.First()
 		p.give(next)
-		select {
-		case next.claim.Wake <- struct{}{}:
-		default:
+		next.wake()
+	}
+	if p.brief == 0 || p.line.Len() == 0 {
+		for _, t := range p.hopeful {
+			t.wake()
 		}
+		p.hopeful = nil
 	}
 }
 

@@ -19,6 +19,9 @@ type Slot struct{ indexPlusOne int }
 // Position implements [Item].
 func (s *Slot) Position() *Slot { return s }
 
+// IsQueued reports whether the item is in a queue.
+func (s *Slot) IsQueued() bool { return s.indexPlusOne > 0 }
+
 // A Queue holds items by rank. The zero Queue is empty.
 type Queue[T Item[T]] struct{ items items[T] }
 

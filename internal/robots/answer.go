@@ -78,7 +78,11 @@ func (f *fetcher) readFile(body io.Reader, h http.Header) ([]byte, error) {
 	if err == nil && belied && !hasDirective(file) {
 		err = fmt.Errorf("it can't be decoded as %.100q", h.Get("Content-Encoding"))
 	}
-	return file, err
+	if err != nil {
+		f.Share.Release()
+		return nil, err
+	}
+	return file, nil
 }
 
 // withoutCutLine drops the last line, since a rule cut short would cover more than it should.

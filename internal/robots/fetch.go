@@ -161,6 +161,9 @@ func (f *fetcher) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	resp.Request = req
+	if f.Clock != nil && f.Clock.Resumed().After(f.asked) {
+		f.asked = f.Clock.Resumed() // Until then it was waiting for a place.
+	}
 	if _, err := url.Parse(resp.Header.Get("Location")); err != nil {
 		resp.Header.Del("Location") // It is a redirect that leads nowhere, not a network error.
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/polite/polite/internal/places"
 )
@@ -46,10 +47,12 @@ func (s *Share) Release() {
 	*s = Share{room: s.room}
 }
 
-// A Clock is a time limit that is stopped while a file waits for room.
+// A Clock is a time limit that is stopped while a fetch waits for a place or for room.
 type Clock interface {
 	Stop()
 	Resume()
+	// Resumed returns when it last began to run.
+	Resumed() time.Time
 }
 
 // read returns at most limit bytes of a file, without a line that was cut. It first releases what s held. Clock may be nil.

@@ -3,6 +3,7 @@ package webtest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -103,4 +104,71 @@ func TestStalledFilesDoNotHoldUpAHealthyOne(t *testing.T) {
 			c.finish()
 		})
 	}
+}
+
+func TestBusyWorkerKeepsNobodyElseFromRobots(t *testing.T) {
+	for _, allow := range []bool{false, true} {
+		t.Run(fmt.Sprint(allow), func(t *testing.T) {
+			inFakeTime(t, func(w *web) {
+				w.robots, w.page = forAll("Disallow: /no"), sequence(drip(2*time.Minute), status(200))
+				opts := polite.Options{Store: newMemoryStore(), MaxTotal: 1, AllowUnreachable: allow}
+				busy, idle := w.crawler(opts), w.crawler(opts)
+				busy.start(func() { busy.want("http://big.test/", nil) })
+				busy.start(func() { busy.want("/", nil) }) // Its refresh waits for a place.
+				idle.want("/no", polite.ErrDisallowed)
+				busy.finish()
+			})
+		})
+	}
+}
+
+func TestNoWaitFailsWhenAPageTakesThePlaceOfAFetch(t *testing.T) {
+	for _, path := range []string{"/", "/robots.txt"} {
+		t.Run(path, func(t *testing.T) {
+			inFakeTime(t, func(w *web) {
+				w.robots, w.page = after(sec, status(404)), sequence(drip(time.Hour), status(200))
+				c := w.crawler(polite.Options{UserAgent: "Ours", MaxTotal: 1})
+				_ = c.Check(w.Context(), "http://a.test/")
+				c.start(func() { _ = c.Check(w.Context(), "http://b.test/") }) // A fetch has the place,
+				c.queue(1)                                                     // and a page is next.
+				c.wantIn(polite.NoWait(w.Context()), "http://c.test"+path, polite.ErrThrottled)
+				w.wantNow(2 * sec)
+				c.finish()
+			})
+		})
+	}
+}
+
+func TestWaitForAPlaceDoesNotAgeTheFile(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots, w.page = forAll("", "Cache-Control: max-age=3600"), sequence(drip(40*time.Minute), status(200))
+		c := w.crawler(polite.Options{MaxTotal: 1})
+		c.start(func() { c.want("http://big.test/", nil) })
+		c.want("/", nil)
+		time.Sleep(30 * time.Minute)
+		c.want("/", nil)
+		w.wantFetchesAt(0, 2400)
+	})
+}
+
+func TestFailedTryGivesItsRoomBack(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		large := "User-agent: *\n" + strings.Repeat("#"+strings.Repeat("x", 1022)+"\n", 17<<10)
+		broken := sequence(func(rw http.ResponseWriter, r *http.Request) {
+			_, _ = io.WriteString(rw, large)
+			hangUp(rw, r)
+		}, after(time.Hour, status(200)))
+		w.robots = func(rw http.ResponseWriter, r *http.Request) {
+			if r.Host == "broken.test" {
+				broken(rw, r)
+			} else {
+				_, _ = io.WriteString(rw, large[:100<<10])
+			}
+		}
+		c := w.crawler(polite.Options{MaxRobotsBytes: 32 << 20})
+		c.start(func() { c.want("http://broken.test/", polite.ErrUnreachable) })
+		c.want("/", nil)
+		w.wantNow(0)
+		c.finish()
+	})
 }

@@ -1,6 +1,8 @@
 package webtest
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -96,4 +98,23 @@ func TestWaitingForTheFleetHoldsNoPlace(t *testing.T) {
 		b.finish()
 		w.wantPagesAt(0, 0, 10)
 	})
+}
+
+func TestNoWaitIsNotStuckBehindAWaitForRoom(t *testing.T) {
+	for i, opts := range oneAtATime {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			inFakeTime(t, func(w *web) {
+				store := newMemoryStore()
+				store.latency, opts.Store, opts.UserAgent = ms, store, "Ours"
+				w.page = sequence(drip(time.Hour), status(200))
+				c := w.crawler(opts)
+				_ = c.Check(w.Context(), "http://a.test/")
+				c.queue(2) // The first is asking the Store.
+				if err := c.get(polite.NoWait(w.Context()), "/"); !errors.Is(err, polite.ErrThrottled) || w.now() > sec {
+					w.Errorf("got %v after %v", err, w.now())
+				}
+				c.finish()
+			})
+		})
+	}
 }

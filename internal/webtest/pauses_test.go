@@ -243,3 +243,15 @@ func TestNoBurstExceedsASmallQuotaAfterItsReset(t *testing.T) {
 		w.wantPagesAt(0, 0, 60, 60, 61, 61, 61, 61)
 	})
 }
+
+func TestRequestsThatNeverLeaveAreNoFailuresOfTheHost(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		c := w.crawler(polite.Options{})
+		for range 5 {
+			req := request(w.Context(), "/")
+			req.Header.Set("X-Title", "two\nlines")
+			_ = do(c.Client, req)
+		}
+		c.wantIn(polite.NoWait(w.Context()), "/", nil)
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -154,5 +155,54 @@ func randomCrawl(w *web, seed uint64) {
 	time.Sleep(time.Minute)
 	if busy := c.Stats().Hosts; len(busy) > 0 || len(w.pages()) < 20 {
 		w.Errorf("%d pages arrived, and these hosts stay busy: %+v", len(w.pages()), busy)
+	}
+}
+
+func TestNoPlaceIsLostInAMixOfEverything(t *testing.T) {
+	for seed := range uint64(60) {
+		inFakeTime(t, func(w *web) {
+			var n atomic.Int64
+			vary := func(hs ...http.HandlerFunc) http.HandlerFunc {
+				return func(rw http.ResponseWriter, r *http.Request) { hs[int(n.Add(1))%len(hs)](rw, r) }
+			}
+			moved := func(rw http.ResponseWriter, r *http.Request) {
+				status(302, fmt.Sprint("Location: http://b.test/robots.txt?", n.Load()))(rw, r)
+			}
+			w.robots = vary(forAll("Disallow: /no"), after(sec, forAll("Disallow: /no\nCrawl-delay: 1")), status(503, "Retry-After: 2"), hangUp, moved)
+			w.page = vary(status(200), drip(3*sec), status(429), status(500), hangUp, after(sec, status(200, "RateLimit: q;r=1;t=4")), status(302, "Location: /robots.txt"))
+			opts := polite.Options{MaxTotal: 1 + int(seed%2), MaxInFlight: 1 + int(seed%3), MaxDownloads: 1, HostKey: polite.ByDomain, CacheTTL: 5 * sec}
+			if seed%4 > 1 {
+				store := newMemoryStore()
+				store.latency, opts.Store = ms, store
+			}
+			c, random := w.crawler(opts), rand.New(rand.NewPCG(seed, 0))
+			for range 60 {
+				url := fmt.Sprint("http://", []string{"a.test", "www.a.test", "b.test"}[random.IntN(3)], []string{"/", "/", "/no", "/robots.txt"}[random.IntN(4)])
+				ctx, cancel := context.WithCancel(w.Context())
+				switch random.IntN(5) {
+				case 0:
+					ctx = polite.NoWait(ctx)
+				case 1:
+					ctx = w.within(time.Duration(random.IntN(5000)) * ms)
+				case 2:
+					time.AfterFunc(time.Duration(random.IntN(5000))*ms, cancel)
+				}
+				c.background.Go(func() { defer cancel(); _ = c.get(ctx, url) })
+				time.Sleep(time.Duration(random.IntN(3)) * 500 * ms)
+			}
+			c.finish()
+			if w.now() > time.Hour {
+				w.Errorf("seed %d took %v", seed, w.now())
+			}
+			time.Sleep(time.Hour)
+			if err := c.get(polite.NoWait(w.Context()), "http://c.test/robots.txt"); errors.Is(err, polite.ErrThrottled) && w.fetches()[len(w.fetches())-1].at < time.Hour {
+				w.Errorf("seed %d: %v", seed, err)
+			}
+			for _, page := range w.pages() {
+				if page.URL.Path == "/no" {
+					w.Errorf("seed %d: a forbidden page was fetched", seed)
+				}
+			}
+		})
 	}
 }

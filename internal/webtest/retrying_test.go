@@ -62,3 +62,14 @@ func TestBaseThatFollowsRedirectsEarnsOneWarning(t *testing.T) {
 		})
 	}
 }
+
+func TestRetryingClientObeysRetryAfterForSkippedRequests(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = sequence(status(429, "Retry-After: 60"), status(200))
+		c := polite.Wrap(w.retryingClient().StandardClient(), polite.Options{Skip: func(*http.Request) bool { return true }})
+		if err := do(c, request(w.Context(), "/")); err != nil {
+			w.Error(err)
+		}
+		w.wantPagesAt(0, 60)
+	})
+}

@@ -129,3 +129,25 @@ func TestDeadlineDuringTheTriesNamesTheirCause(t *testing.T) {
 		}
 	})
 }
+
+func TestFileThatOutlivesAStoredDenialIsCachedAndRefreshed(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots = sequence(forAll("Disallow: /no", "Cache-Control: max-age=600"), status(403), forAll("Disallow: /"))
+		store := newMemoryStore()
+		c := w.crawler(polite.Options{UserAgent: "Ours", Store: store})
+		c.want("/no", polite.ErrDisallowed)
+		store.restart() // So the 403 is stored as the answer, as a worker of the first release would store it.
+		w.sleepUntil(11 * time.Minute)
+		c.want("/no", polite.ErrDisallowed)
+		w.sleepUntil(time.Hour)
+		c.want("/no", polite.ErrDisallowed)
+		before := store.calls
+		for range 10 {
+			c.want("/no", polite.ErrDisallowed)
+		}
+		if store.calls != before {
+			w.Errorf("ten verdicts took %d calls", store.calls-before)
+		}
+		c.want("/", polite.ErrDisallowed)
+	})
+}

@@ -63,6 +63,13 @@ func (c *Clock) Resume() {
 	}
 }
 
+// Resumed returns when a clock with a limit last began to run.
+func (c *Clock) Resumed() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.since
+}
+
 // End ends the context.
 func (c *Clock) End() {
 	c.Stop()
