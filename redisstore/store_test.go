@@ -12,6 +12,7 @@ import (
 	"github.com/polite/polite"
 	"github.com/polite/polite/internal/redistest"
 	"github.com/polite/polite/redisstore"
+	"github.com/polite/polite/storetest"
 )
 
 // A rig calls a Store on a real server. Its tests use spans of hours, so that the time they take doesn't matter.
@@ -44,6 +45,11 @@ func (r rig) wantLock(key, id string, gap time.Duration, want string) {
 	if got := fmt.Sprintf("%v %.0f %.0f %.0f", s.Granted, s.Shut.Hours(), s.Paused.Hours(), s.Retry.Hours()); got != want || !s.Granted && s.Retry <= 0 {
 		r.Errorf("%s on %s: got %s (%+v), want %s", id, key, got, s, want)
 	}
+}
+
+func TestContract(t *testing.T) {
+	r := newRig(t)
+	storetest.Run(t, func(*testing.T) polite.Store { return r.store })
 }
 
 func TestValues(t *testing.T) {
