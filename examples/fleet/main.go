@@ -1,7 +1,7 @@
 // Fleet starts several worker processes that crawl the demo site as fast as
-// they may, sharing one pace through Redis, and prints what the site saw.
+// they may, sharing one pace through Redis or a folder, and prints what the site saw.
 //
-//	go run ./examples/fleet [-workers N] [-delay D] [-for D] [-redis ADDR]
+//	go run ./examples/fleet [-workers N] [-delay D] [-for D] [-redis ADDR | -state DIR]
 package main
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/polite/polite"
 	"github.com/polite/polite/examples/internal/demo"
+	"github.com/polite/polite/filestore"
 	"github.com/polite/polite/internal/localserver"
 	"github.com/polite/polite/redisstore"
 )
@@ -30,6 +31,7 @@ import (
 const (
 	envName  = "FLEET_WORKER"
 	envRedis = "FLEET_REDIS"
+	envState = "FLEET_STATE"
 	envSite  = "FLEET_SITE"
 	envFor   = "FLEET_FOR"
 )
@@ -46,9 +48,10 @@ func main() {
 	delay := flag.Duration("delay", 200*time.Millisecond, "the site's Crawl-delay")
 	length := flag.Duration("for", 5*time.Second, "how long to crawl")
 	redisAddr := flag.String("redis", "", "host:port of a Redis (default: start redis-server)")
+	stateDir := flag.String("state", "", "a folder to share in place of Redis")
 	flag.Parse()
 
-	r, err := run(*workers, *delay, *length, *redisAddr)
+	r, err := run(*workers, *delay, *length, *redisAddr, *stateDir)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -61,12 +64,19 @@ func main() {
 
 // work is one process of the fleet. The Store option is all that makes it one.
 func work() error {
-	rdb := redis.NewClient(&redis.Options{Addr: os.Getenv(envRedis)})
-	defer rdb.Close()
-	client := polite.Wrap(nil, polite.Options{
-		UserAgent: demo.UserAgent,
-		Store:     redisstore.New(rdb, redisstore.Options{}),
-	})
+	opts := polite.Options{UserAgent: demo.UserAgent}
+	if dir := os.Getenv(envState); dir != "" {
+		store, err := filestore.Open(dir)
+		if err != nil {
+			return err
+		}
+		opts.Store = store
+	} else {
+		rdb := redis.NewClient(&redis.Options{Addr: os.Getenv(envRedis)})
+		defer rdb.Close()
+		opts.Store = redisstore.New(rdb, redisstore.Options{})
+	}
+	client := polite.Wrap(nil, opts)
 
 	length, err := time.ParseDuration(os.Getenv(envFor))
 	if err != nil {
@@ -91,10 +101,10 @@ func work() error {
 	return nil
 }
 
-func run(workers int, delay, length time.Duration, redisAddr string) (demo.Report, error) {
+func run(workers int, delay, length time.Duration, redisAddr, stateDir string) (demo.Report, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	if redisAddr == "" {
+	if redisAddr == "" && stateDir == "" {
 		port, err := localserver.FreePort()
 		if err != nil {
 			return demo.Report{}, err
@@ -119,7 +129,7 @@ func run(workers int, delay, length time.Duration, redisAddr string) (demo.Repor
 		cmd := exec.CommandContext(ctx, self)
 		cmd.Stderr = os.Stderr
 		cmd.Env = append(os.Environ(), fmt.Sprintf("%s=worker-%d", envName, i+1),
-			envRedis+"="+redisAddr, envSite+"="+server.URL, envFor+"="+length.String())
+			envRedis+"="+redisAddr, envState+"="+stateDir, envSite+"="+server.URL, envFor+"="+length.String())
 		go func() { exits <- cmd.Run() }()
 	}
 	for range workers {

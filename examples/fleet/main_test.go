@@ -17,8 +17,13 @@ func TestMain(m *testing.M) {
 }
 
 func TestProcessesShareOnePace(t *testing.T) {
+	t.Run("Redis", func(t *testing.T) { wantOnePace(t, redistest.StartAs(t, redistest.Single).Addrs()[0], "") })
+	t.Run("folder", func(t *testing.T) { wantOnePace(t, "", t.TempDir()) })
+}
+
+func wantOnePace(t *testing.T, redisAddr, stateDir string) {
 	const workers, delay = 3, 100 * time.Millisecond
-	r, err := run(workers, delay, 1500*time.Millisecond, redistest.StartAs(t, redistest.Single).Addrs()[0])
+	r, err := run(workers, delay, 1500*time.Millisecond, redisAddr, stateDir)
 	if err != nil {
 		t.Fatal(err)
 	}
