@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/polite/polite"
-	"github.com/polite/polite/parse"
 )
 
 // stallLimit ends a download that has gone silent. A long one that keeps coming may take its time.
@@ -31,6 +30,8 @@ type download struct {
 	Rule   string `json:"rule,omitempty"`
 	Line   int    `json:"line,omitempty"`
 	Error  string `json:"error,omitempty"`
+
+	RetryAt time.Time `json:"retry_at,omitzero"`
 }
 
 const (
@@ -55,7 +56,8 @@ type downloader struct {
 
 func fetch(ctx context.Context, c *console, args []string) (int, error) {
 	d, flags := &downloader{console: c, results: map[string]int{}}, newFlags("fetch")
-	agent, redisURL := agentFlag(flags), flags.String("redis", "", "")
+	var crawl crawlFlags
+	crawl.addTo(flags)
 	flags.StringVar(&d.dir, "output", "", "")
 	flags.BoolVar(&d.asJSON, "json", false, "")
 	operands, err := parseFlags(flags, args)
@@ -66,15 +68,11 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 		operands = []string{"-"}
 	}
 
-	opts := polite.Options{UserAgent: agent.value, Agents: agent.names(parse.RFC)}
-	if *redisURL != "" {
-		store, client, err := openStore(ctx, *redisURL)
-		if err != nil {
-			return 0, err
-		}
-		defer client.Close()
-		opts.Store = store
+	opts, closeStore, err := crawl.open(ctx)
+	if err != nil {
+		return 0, err
 	}
+	defer closeStore()
 	if d.dir != "" {
 		if err := os.MkdirAll(d.dir, 0o777); err != nil {
 			return 0, fmt.Errorf("--output: %w", err)
@@ -145,6 +143,9 @@ func (d *downloader) download(ctx context.Context, j job) download {
 		result.Result, result.Rule, result.Line = resultDisallowed, denied.Rule.String(), denied.Rule.Line
 	} else if err != nil {
 		result.Result, result.Error = resultFailed, strings.TrimPrefix(withoutURL(err).Error(), "polite: ")
+		if at, ok := polite.RetryAt(err); ok {
+			result.RetryAt = at.UTC()
+		}
 	}
 	return result
 }

@@ -35,7 +35,7 @@ Usage:
       and 2 if a file can't be read, after linting the rest.
   polite show [--agent A] [--json] FILE|URL
       Print the groups, pace, sitemaps, Host and Clean-param.
-  polite fetch [--agent A] [--json] [--output DIR] [--redis URL] [URL...]
+  polite fetch [CRAWL FLAGS] [--json] [--output DIR] [URL...]
       Download the URLs, or those on standard input, as their sites ask.
       Exit 1 if any that is allowed could not be fetched.
 
@@ -46,8 +46,13 @@ Flags, before or after the arguments:
   --explicit      count only bans that name the agent, not those for *
   --json          print one JSON object a line
   --output DIR    save each page in DIR
-  --redis URL     share the pace with other processes, as in redis://localhost:6379
   --help, --version
+
+Crawl flags, besides --agent:
+  --state DIR     keep robots.txt, the pace and pauses in DIR, for later runs and other processes
+  --redis URL     keep them in Redis instead, as in redis://localhost:6379
+  --min-delay D   leave at least D between requests to a host, as in 2, 0.5 or 500ms
+  --max-pause D   fail a URL if its site asks for a longer wait (default 5m; -1 for no limit)
 
 A - stands for standard input. Any error that stops a command exits 2.
 
@@ -56,7 +61,7 @@ Examples:
   polite check --robots robots.txt /cart /about
   polite lint https://example.com
   polite show --agent MyBot --json robots.txt
-  polite fetch --agent MyBot/1.0 --output pages < urls.txt
+  polite fetch --agent MyBot/1.0 --output pages --state state < urls.txt
 `
 
 // A command returns its exit status, or an error that stopped it.
