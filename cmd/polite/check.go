@@ -70,10 +70,15 @@ func check(ctx context.Context, c *console, args []string) (int, error) {
 
 	status := exitOK
 	for url, err := range eachURL(c, operands) {
-		if err != nil {
+		var v verdict
+		switch {
+		case err == nil:
+			v = k.judge(ctx, url)
+		case isRowError(err):
+			v = verdict{URL: maskPassword(url), Error: err.Error()}
+		default:
 			return 0, err
 		}
-		v := k.judge(ctx, url)
 		if v.Error != "" {
 			c.note(v.URL + ": " + v.Error)
 			status = exitError

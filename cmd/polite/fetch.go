@@ -121,13 +121,20 @@ func (d *downloader) run(ctx context.Context, operands []string) (int, error) {
 
 func (d *downloader) queue(ctx context.Context, lanes *lanes, operands []string) error {
 	for raw, err := range eachURL(d.console, operands) {
-		if err != nil || ctx.Err() != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil && !isRowError(err) {
 			return err
 		}
 		d.mu.Lock()
 		d.total++
 		d.mu.Unlock()
-		if u, err := parseSiteURL(raw); err != nil {
+		var u *url.URL
+		if err == nil {
+			u, err = parseSiteURL(raw)
+		}
+		if err != nil {
 			d.report(ctx, download{URL: maskPassword(raw), Result: resultFailed, Error: err.Error()})
 		} else {
 			lanes.add(job{raw, u})

@@ -54,7 +54,9 @@ Crawl flags, besides --agent:
   --min-delay D   leave at least D between requests to a host, as in 2, 0.5 or 500ms
   --max-pause D   fail a URL if its site asks for a longer wait (default 5m; -1 for no limit)
 
-A - stands for standard input. Any error that stops a command exits 2.
+A - stands for standard input. A list there has one URL a line, or is a table (CSV or
+tab-separated) with a column named url, link, loc or address.
+Any error that stops a command exits 2.
 
 Examples:
   polite check --agent MyBot https://example.com/search

@@ -1,24 +1,18 @@
 package main
 
 import (
-	"bufio"
 	"errors"
-	"fmt"
-	"io"
 	"iter"
 	"net/url"
 	"strings"
-	"unicode"
 
 	"github.com/polite/polite/internal/origin"
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const maxURLBytes = 64 << 10
 
 // eachURL yields the operands, with the list on standard input in place of a -.
-// An error is a failure to read that.
+// A [rowError] comes with the row's text, and the list goes on. Any other error is a failure to read it.
 func eachURL(c *console, operands []string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for _, operand := range operands {
@@ -27,47 +21,6 @@ func eachURL(c *console, operands []string) iter.Seq2[string, error] {
 			}
 		}
 	}
-}
-
-// readList reads a list as editors and shells save it, and reports whether to go on.
-func readList(r io.Reader, yield func(string, error) bool) bool {
-	in := bufio.NewReader(transform.NewReader(r, encoding.BOMOverride(transform.Nop)))
-	var line []byte
-	for {
-		b, err := in.ReadByte()
-		if err == nil && b != '\n' && b != '\r' {
-			if len(line) <= maxURLBytes { // one byte over is enough for parseSiteURL to refuse it
-				line = append(line, b)
-			}
-			continue
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			return yield("", fmt.Errorf("reading standard input: %w", err))
-		}
-		if entry := listEntry(string(line)); entry != "" && !yield(entry, nil) {
-			return false
-		}
-		if line = line[:0]; err != nil {
-			return true
-		}
-	}
-}
-
-// listEntry drops the space around a URL, and a comment. A # inside a URL is its fragment.
-func listEntry(line string) string {
-	isSpace := func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }
-	afterSpace := true
-	for i, r := range line {
-		if r == '#' && afterSpace {
-			line = line[:i]
-			break
-		}
-		afterSpace = isSpace(r)
-	}
-	if len(line) > maxURLBytes {
-		return line // trimming could hide that it was cut
-	}
-	return strings.TrimFunc(line, isSpace)
 }
 
 // parseSiteURL accepts only a URL that can be fetched.

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+)
+
+// listed returns the URLs of a list, with a ! for each row that fails. An @ stands for a site.
+func listed(t *testing.T, text string) (got []string) {
+	for url, err := range eachURL(&console{stdin: strings.NewReader(strings.ReplaceAll(text, "@/", "http://a.test/"))}, []string{"-"}) {
+		if isRowError(err) {
+			url = "!"
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, strings.ReplaceAll(url, "http://a.test/", "@/"))
+	}
+	return got
+}
+
+func TestListsAsPeopleExportThem(t *testing.T) {
+	for _, try := range [][2]string{
+		// With a header.
+		{"Name,URL\nOne,@/1\n\"Two, \"\"2\"\"\",\"@/2?a=1,2\"", "@/1|@/2?a=1,2"},
+		{"sep=;\nMy pages, all of them;;\n;;\n\nSize, kB; Loc ;x\n1,5;@/1?a=1,2;\n;;\n\"\";\"\"", "@/1?a=1,2"},
+		{"address\tlink\tLOC\n@/a\t@/l\t@/c\textra", "@/l"},
+		{"link,'url'\n@/l,'@/u'", "@/u"},
+		{"\"Report\nof May\"\n\"Page\ntitle\",url\n\"One\n@/no\n\",@/1\nTwo,@/2", "@/1|@/2"},
+		{"Sites, link, May\nname;url\nOne;@/1", "@/1"},
+		{"Address\nURL,@/start\nname,link\nOne,@/1", "@/1"},
+		{"#,URL\n1,@/1\n#2 seller,@/2\nItem #3,@/3\n# off,@/4\n#note, \"odd", "@/1|@/2|@/3"},
+		{"url\n@/1?a=1,2\n\"@/2\"\n@/3 # why, oh why", "@/1?a=1,2|@/2|@/3"},
+		{"@/0\nname,url\n5\" disk,@/1\n\uFEFFname,url\nTwo,@/2\n@/3", "@/0|@/1|@/2|@/3"},
+		{"name,url\nOne,@/1\nLink,\nTwo,@/2?a=1,2\nThree,@/3,,", "@/1|!|!|@/3"},
+		{"name,url\n\"Bad,@/1\nTwo,@/2\n\"Th\nree\",@/3\n\"Bad,@/4\nFive,@/5", "!|@/2|@/3|!|@/5"},
+		{"url,text\n@/1," + strings.Repeat("x", 100_000) + "\n@/2," + strings.Repeat("x", maxRowBytes) + "\n@/3,", "@/1|!|@/3"},
+		// Without one.
+		{"One\t@/1\n@/2\tTwo, 2\nItem #3\t@/3\n\"Big\" one\t@/4\n\"Open\t@/5\n@/6\t/path", "@/1|@/2|@/3|@/4|@/5|@/6"},
+		{"\"@/1\",\"One\"\n\"Two; 2\";@/2?a=1,2\n@/3,\"Three\"\n\"@/4\" # why\n\"\",\"\"\n\"a\nb\",@/5", "@/1|@/2?a=1,2|@/3|@/4|@/5"},
+		{"@/1,Home page\n@/2; x\n@/3\t@/4\none\ttwo\n\"@/5\n@/6", "!|!|!|!|!|@/6"},
+		// One URL a line.
+		{"# name, url\n#url\n@/1?a=1,2;3\n@/2,x\t# a, b\n@/a b,c\n@/?q=[\"a\",\"b\"]\n@/?q=a,\"b\n\t@/3\t", "@/1?a=1,2;3|@/2,x|@/a b,c|@/?q=[\"a\",\"b\"]|@/?q=a,\"b|@/3"},
+		{"a.test\n/path\nftp://b\nlast", "a.test|/path|ftp://b|last"},
+		{"no header follows", "no header follows"},
+		{"@/1 # " + strings.Repeat("x", 2*maxRowBytes), "@/1"},
+	} {
+		text := try[0]
+		for _, text := range []string{text, inUTF16(strings.ReplaceAll(text, "@/", "http://a.test/")), strings.ReplaceAll(text+"\n", "\n", "\r\n")} {
+			if got := strings.Join(listed(t, text), "|"); got != try[1] {
+				t.Errorf("%.200q:\ngot  %.200s\nwant %s", text, got, try[1])
+			}
+		}
+	}
+}
+
+func TestURLsArePassedOnAtOnce(t *testing.T) {
+	for text, want := range map[string]int{
+		"http://a.test/\n": 1, "http://a.test/\r": 1, "/path\n": 1, "http://a.test/?q=a,\"b\n": 1, "http://a.test/?q=a,\"\n": 1, "One\thttp://a.test/\n": 1,
+		"title\nhttp://a.test/\nbad\n": 3, "\"open\nhttp://a.test/\n": 2, "name,url\nOne,http://a.test/\n": 1,
+		strings.Repeat("bad\n", 2*maxTitleRows): 2 * maxTitleRows,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			stdin, keyboard := io.Pipe()
+			defer keyboard.Close()
+			got := make(chan string, want+1)
+			go readList(stdin, func(url string, _ error) bool { got <- url; return true })
+			_, _ = io.WriteString(keyboard, text)
+			if synctest.Wait(); len(got) != want {
+				t.Errorf("%.40q gave %d results, want %d", text, len(got), want)
+			}
+		})
+	}
+}
+
+func TestBadRowFailsAloneInEveryCommand(t *testing.T) {
+	site := serve(t, 404, "", nil)
+	list := site + "/1\r\n\r\n" + site + "/2,See http://ann:secret@a.test/\r\n" + site + "/3\r\n"
+	for args, status := range map[string]int{"fetch": exitFinding, "check -": exitError} {
+		got := invoke(t, list, strings.Fields(args)...)
+		if all := got.stdout + got.stderr; got.status != status || !strings.Contains(got.stdout, site+"/3 (") ||
+			!strings.Contains(all, "line 3 of the list") || !strings.Contains(all, "add a header") || strings.Contains(all, "secret") {
+			t.Errorf("%s: got %+v", args, got)
+		}
+	}
+}
+
+func TestLineCutByAFailureIsNoURL(t *testing.T) {
+	broken := errors.New("broken")
+	for url, err := range eachURL(&console{stdin: io.MultiReader(strings.NewReader("http://a.test/cu"), iotest.ErrReader(broken))}, []string{"-"}) {
+		if !errors.Is(err, broken) {
+			t.Errorf("got %q, %v", url, err)
+		}
+	}
+}
+
+func FuzzList(f *testing.F) {
+	f.Add("Title\nname;url\n\"a\nb\";http://a.test/\n", uint8(0))
+	f.Add("\"open, \t#", uint8(1))
+	f.Fuzz(func(t *testing.T, text string, choice uint8) {
+		if slices.Contains(listed(t, text), "") {
+			t.Error("an empty URL")
+		}
+		if len(text) > 900 {
+			return
+		}
+		// Whatever a cell holds, a table that encoding/csv wrote gives exactly its URLs.
+		var table strings.Builder
+		w := csv.NewWriter(&table)
+		w.Comma = rune(separators[int(choice)%len(separators)][0])
+		if err := w.WriteAll([][]string{{"id", "url", "note"}, {"1", "@/1,;", text}, {"2", "@/2", text}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := listed(t, table.String()); !slices.Equal(got, []string{"@/1,;", "@/2"}) {
+			t.Errorf("%q gave %q", table.String(), got)
+		}
+	})
+}

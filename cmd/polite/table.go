@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// columnNames are the headings of a column of URLs, in order of preference.
+var columnNames = []string{"url", "link", "loc", "address"}
+
+// A table is what a header says about the rows below it.
+type table struct {
+	separator     string
+	column, width int
+	rank          int // of the column's heading in columnNames
+}
+
+// parseHeader returns nil if text is no header.
+func parseHeader(text string) (best *table) {
+	for _, separator := range separators {
+		r := split(text, separator)
+		if slices.ContainsFunc(r.cells, isWebURL) {
+			return nil
+		}
+		if isComment(text) && (r.cells[0] != "#" || strings.Contains(text, "# ")) { // "#" may head a column of numbers
+			continue
+		}
+		for column, cell := range r.cells {
+			rank := slices.Index(columnNames, strings.ToLower(cell))
+			if rank >= 0 && (best == nil || rank < best.rank) {
+				best = &table{separator, column, len(r.cells), rank}
+			}
+		}
+	}
+	return best
+}
+
+// read returns the URL of a row, or "" if the row is to be skipped.
+func (t *table) read(text string) (string, error) {
+	r := split(text, t.separator)
+	if r.isOpen && !isComment(text) {
+		return "", errUnclosedQuote
+	}
+	if len(r.cells) == 1 || len(r.cells) <= t.column { // such as a plain list that follows the table
+		return readWithoutHeader(text)
+	}
+	cell := r.cells[t.column]
+	switch {
+	case r.width() == 0, strings.EqualFold(cell, columnNames[t.rank]): // the header again, as after cat *.csv
+		return "", nil
+	case isComment(text) && (!isTarget(cell) || strings.Contains(r.cells[0], "# ")): // but "#1 seller" is a title
+		return "", nil
+	case cell == "":
+		return "", errors.New("its cell in the column " + columnNames[t.rank] + " is empty")
+	case r.width() > t.width && t.separator != "\t": // one of its separators may be part of the URL
+		return "", errors.New("it has more cells than the header; put double quotes around a cell that holds a " + t.separator)
+	}
+	return cell, nil
+}
+
+var (
+	errUnclosedQuote = errors.New("a double quote is never closed")
+	errManyURLs      = errors.New("it has several URLs; add a header line that names one column url")
+	errAmbiguous     = errors.New("it may be one URL or several cells; add a header line such as url,title, or put double quotes around the URL")
+)
+
+// readWithoutHeader returns the URL of a line, or "" if the line is to be skipped.
+func readWithoutHeader(text string) (string, error) {
+	entry := listEntry(text)
+	if entry == "" || isTarget(entry) && !strings.ContainsAny(entry, "\t,;") {
+		return entry, nil
+	}
+	r, isRow := splitAny(entry)
+	if whole, ok := splitAny(text); ok && r.urls() == nil && !isTarget(entry) { // so its # starts no comment
+		r, isRow = whole, true
+	}
+	urls := r.urls()
+	switch first := strings.IndexAny(entry, ",;"); {
+	case split(entry, strings.Join(separators, "")).width() == 0:
+		return "", nil
+	case len(urls) == 1:
+		return urls[0], nil
+	case len(urls) > 1:
+		return "", errManyURLs
+	case isRow && r.width() == 1:
+		return r.cells[0], nil
+	case isRow:
+		return "", errors.New("none of its cells is a URL that starts with https:// or http://")
+	case strings.HasPrefix(entry, `"`) && closingQuote(entry) < 0:
+		return "", errUnclosedQuote
+	case first >= 0 && strings.ContainsFunc(entry[first:], isSpace):
+		return "", errAmbiguous
+	}
+	return entry, nil
+}
+
+// splitAny cuts text into cells if its quotes or tabs show that it is a row.
+func splitAny(text string) (r row, isRow bool) {
+	for _, separator := range separators {
+		if r := split(text, separator); r.isQuoted && !r.hasStrayQuote && !r.isOpen {
+			return r, true
+		}
+	}
+	if strings.Contains(strings.TrimFunc(text, isSpace), "\t") {
+		for cell := range strings.SplitSeq(text, "\t") { // an unclosed quote is just text here
+			r.cells = append(r.cells, split(cell, "\t").cells...)
+		}
+		return r, true
+	}
+	return row{}, false
+}
+
+func isComment(text string) bool { return strings.HasPrefix(strings.TrimLeftFunc(text, isSpace), "#") }
+
+// listEntry drops the space around a URL, and a comment. A # inside a URL is its fragment.
+func listEntry(line string) string {
+	afterSpace := true
+	for i, r := range line {
+		if r == '#' && afterSpace {
+			line = line[:i]
+			break
+		}
+		afterSpace = isSpace(r)
+	}
+	if len(line) > maxRowBytes {
+		return line // trimming could hide that it was cut
+	}
+	return strings.TrimFunc(line, isSpace)
+}
