@@ -1,0 +1,40 @@
+package sitemap
+
+import (
+	"time"
+
+	"github.com/polite/polite/internal/date"
+)
+
+const defaultPriority = 0.5
+
+// An Entry is a page or a further sitemap, with what its file says about it.
+type Entry struct {
+	URL        string    // absolute, http or https
+	LastMod    time.Time // in UTC; zero if absent or unreadable
+	ChangeFreq string    // in lower case
+	Priority   float64   // from 0 to 1; 0.5 if absent or unreadable
+	IsSitemap  bool      // it comes from an index
+	Source     string    // the file that lists it, with any password masked
+
+	// Each list holds absolute URLs, and is cut after the first 1,000.
+	Images     []string
+	Videos     []string    // each video's file, or else its player
+	Alternates []Alternate // the page in other languages
+
+	Published time.Time // the date of a news article or a feed's item; zero if absent or unreadable
+
+	precision date.Precision // of LastMod
+}
+
+// An Alternate is a version of a page for one language or region.
+type Alternate struct {
+	Lang string // the hreflang as written, such as "de-CH" or "x-default"
+	URL  string
+}
+
+// OlderThan reports whether LastMod is known and earlier than t. If the file
+// gave a bare day, month or year, all of that must be earlier.
+func (e Entry) OlderThan(t time.Time) bool {
+	return !e.LastMod.IsZero() && e.precision.End(e.LastMod).Before(t)
+}

@@ -1,0 +1,180 @@
+package sitemap
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/internal/coding"
+	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/printable"
+	"github.com/polite/polite/match"
+	"github.com/polite/polite/parse"
+)
+
+var errFetchedBefore = errors.New("the redirect leads to a file that has been fetched") // never reaches the caller
+
+// A fetcher makes the requests of one walk.
+type fetcher struct {
+	client *http.Client
+	start  *url.URL
+	files  *agenda
+	spool  spool
+}
+
+func newFetcher(client *http.Client, start *url.URL, files *agenda) *fetcher {
+	return &fetcher{client: cmp.Or(client, http.DefaultClient), start: start, files: files}
+}
+
+// sitemapLines returns the sitemaps that a robots.txt names.
+func (f *fetcher) sitemapLines(ctx context.Context, robots *url.URL) ([]string, error) {
+	if t, ok := f.client.Transport.(*polite.Transport); ok {
+		policy, err := t.Policy(ctx, robots.String())
+		if err == nil {
+			return policy.Sitemaps(), nil
+		}
+		if _, refused := polite.RetryAt(err); refused || ctx.Err() != nil {
+			return nil, err
+		}
+		// A Transport that has no agent of its own can't be asked, but lets our request pass.
+	}
+	resp, err := f.get(ctx, robots.String(), nil, origin.CheckRobotsRedirect)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if implied, temporary := match.ForStatus(resp.StatusCode); temporary {
+		return nil, fmt.Errorf("status %d", resp.StatusCode)
+	} else if implied != nil {
+		return nil, nil
+	}
+	body, err := coding.Decode(resp.Body, resp.Header)
+	if err != nil {
+		return nil, err
+	}
+	file, err := parse.Reader(body)
+	if err != nil {
+		return nil, err
+	}
+	return origin.Resolve(robots, file.Sitemaps), nil
+}
+
+// A download is a file that has been read as far as it can be.
+type download struct {
+	url        string // after redirects
+	data       io.Reader
+	gzipLayers int
+	count      int   // of its whole entries
+	err        error // that came after them
+}
+
+// download fetches a file. It returns nil and no error if a redirect leads to one that has been fetched.
+// The result is valid until the next call.
+func (f *fetcher) download(ctx context.Context, url string) (*download, error) {
+	finalURL := url
+	// Asking for gzip ourselves keeps net/http from undoing it by the label, which may be wrong.
+	resp, err := f.get(ctx, url, http.Header{"Accept-Encoding": {"gzip"}}, func(next *http.Request, earlier []*http.Request) error {
+		err := f.checkRedirect(next, earlier)
+		if err == nil {
+			finalURL = next.URL.String()
+		}
+		return err
+	})
+	if errors.Is(err, errFetchedBefore) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return nil, fmt.Errorf("status %d", resp.StatusCode)
+	}
+
+	d, body := &download{url: finalURL, gzipLayers: maxGzipLayers}, io.Reader(resp.Body)
+	if strings.Contains(strings.ToLower(resp.Header.Get("Content-Encoding")), "gzip") {
+		d.gzipLayers++
+	} else if body, err = coding.Decode(body, resp.Header); err != nil {
+		return nil, err
+	}
+	// Reading the entries as they arrive, only to count them, ends the download at the first limit or error.
+	f.spool.reset()
+	for _, err := range read(io.TeeReader(body, &f.spool), d.url, d.gzipLayers) {
+		if d.err = err; err == nil {
+			d.count++
+		}
+	}
+	d.data = f.spool.replay()
+	return d, nil
+}
+
+// entries reads the file again, and yields what it did the first time.
+func (d *download) entries(yield func(Entry, error) bool) {
+	left := d.count
+	for e, err := range read(d.data, d.url, d.gzipLayers) {
+		if left--; left < 0 {
+			break // the copy ends where the download did, perhaps inside a URL
+		}
+		if !yield(e, err) {
+			return
+		}
+	}
+	if d.err != nil {
+		yield(Entry{}, d.err)
+	}
+}
+
+// checkRedirect applies the client's own policy, and then keeps a file from being fetched twice.
+func (f *fetcher) checkRedirect(next *http.Request, earlier []*http.Request) error {
+	if own := f.client.CheckRedirect; own != nil {
+		if err := own(next, earlier); err != nil {
+			return err
+		}
+	}
+	key := keyOf(next.URL)
+	// A site may send us back to the same URL, as after setting a cookie. If it never stops, that is an error.
+	isReturn := slices.ContainsFunc(earlier, func(r *http.Request) bool { return keyOf(r.URL) == key })
+	switch {
+	case len(earlier) > maxRedirects:
+		return errTooManyRedirects
+	case len(next.URL.String()) > maxBaseBytes:
+		return errURLTooLong
+	case !isHTTP(next.URL):
+		return errors.New("it redirects to a URL that is not http or https")
+	case !isReturn && !f.files.claim(key):
+		return errFetchedBefore
+	}
+	return nil
+}
+
+func (f *fetcher) get(ctx context.Context, rawURL string, header http.Header, checkRedirect func(*http.Request, []*http.Request) error) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, rawURL, nil)
+	if err != nil {
+		return nil, errNotHTTP
+	}
+	if header != nil {
+		req.Header = header
+	}
+	if req.URL.User == nil && originOf(req.URL) == originOf(f.start) {
+		req.URL.User = f.start.User // a site behind a password doesn't repeat it in its indexes
+	}
+	client := *f.client
+	client.CheckRedirect = checkRedirect
+	resp, err := client.Do(req)
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return nil, printableError{e.Err} // the caller names the URL
+	}
+	return resp, err
+}
+
+// A printableError is an error that may quote a site.
+type printableError struct{ err error }
+
+func (e printableError) Error() string { return printable.String(e.err.Error()) }
+func (e printableError) Unwrap() error { return e.err }

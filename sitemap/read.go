@@ -1,0 +1,148 @@
+package sitemap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/url"
+	"regexp"
+
+	"github.com/polite/polite/internal/printable"
+)
+
+var (
+	errHTML  = errors.New("it is an HTML page, not a sitemap")
+	errNoURL = errors.New("it is not a sitemap: it is empty, or text with no URL on a line of its own")
+	errCut   = fmt.Errorf("the file is cut short: %w", io.ErrUnexpectedEOF)
+
+	errStopped = errors.New("the caller wants no more entries") // never reaches the caller
+)
+
+// Read yields the entries of one file as they arrive. If there is an error, it
+// comes last. The url is where the file came from, for relative URLs to be
+// resolved against. If it is just a name, those are skipped, with an error.
+//
+// The bytes alone say what the file is: an XML urlset or sitemapindex, RSS 1 or
+// 2, Atom, or one absolute URL a line. It may be gzipped once or twice, and be
+// in UTF-8, UTF-16 with a byte order mark, or the charset that its XML declares.
+//
+// The XML need not be well-formed, and an entry without a usable URL is
+// skipped. Entities are never defined or fetched. A file that is cut short
+// gives its whole entries, and then an error that wraps [io.ErrUnexpectedEOF]
+// or the error of r. An HTML page is an error, as is text without a URL.
+//
+// A file may have 256 MiB once decompressed, a million entries, and 1 MiB in one
+// tag, text or line. Reading stops with an error at any of these limits.
+func Read(r io.Reader, url string) iter.Seq2[Entry, error] { return read(r, url, maxGzipLayers) }
+
+func read(r io.Reader, url string, gzipLayers int) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		f := file{in: decode(r, gzipLayers), source: masked(url), base: asBase(url), yield: yield}
+		switch err := f.readLines(); {
+		case errors.Is(err, errStopped):
+		case err == io.ErrUnexpectedEOF: //nolint:errorlint // only the bare error needs explaining
+			yield(Entry{}, fileError(url, errCut))
+		case err != nil:
+			yield(Entry{}, fileError(url, err))
+		case f.unresolved > 0:
+			yield(Entry{}, fileError(url, fmt.Errorf("skipped %s: the file has no URL of its own to resolve against", count(f.unresolved, "relative URL"))))
+		}
+	}
+}
+
+func fileError(url string, err error) error {
+	if url == "" {
+		return fmt.Errorf("sitemap: %w", err)
+	}
+	return fmt.Errorf("sitemap: %s: %w", printable.Short(masked(url)), err)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// A file is one sitemap that is being read.
+type file struct {
+	in     *input
+	source string
+	base   *url.URL // nil if the file has no URL
+	yield  func(Entry, error) bool
+
+	entries    int
+	unresolved int // the entries that are lost for want of a base
+}
+
+func (f *file) emit(e *Entry) error {
+	if f.entries++; f.entries > maxEntries {
+		return errTooManyEntries
+	}
+	if e.Source = f.source; !f.yield(*e, nil) {
+		return errStopped
+	}
+	return nil
+}
+
+// markupStart finds where XML or HTML begins after junk, such as a script's warnings.
+var markupStart = regexp.MustCompile(`<(?i:\?xml|!doctype|html|(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|rdf|feed))[\s/>]`)
+
+// readLines reads the file as one URL a line, until it turns out to be markup.
+func (f *file) readLines() error {
+	for {
+		for f.in.has(1) && f.in.ahead[0] <= ' ' {
+			f.in.take(1)
+		}
+		if f.entries == 0 && f.in.startsWith("<") {
+			return f.readMarkup()
+		}
+		line, ended := f.in.line()
+		if f.skipToMarkup(line) {
+			return f.readMarkup()
+		}
+		// The last line needs no line break, unless the file was cut there.
+		if !ended && !errors.Is(f.in.failure(), io.EOF) || len(line) > maxTokenBytes {
+			return f.in.failure()
+		}
+
+		size := len(line)
+		line, _, _ = bytes.Cut(line, []byte("\t"))
+		if u := lineURL(line); u != "" {
+			// A warning can look like a URL, so the first counts only if no XML follows soon.
+			if f.entries == 0 && f.skipToMarkup(f.in.peek(size+512)) {
+				return f.readMarkup()
+			}
+			if err := f.emit(&Entry{URL: u, Priority: defaultPriority}); err != nil {
+				return err
+			}
+		}
+		if f.in.take(size); !ended && f.entries == 0 {
+			return errNoURL
+		} else if !ended {
+			return nil
+		}
+	}
+}
+
+// lineURL takes only an absolute URL, since any word would pass for a relative one.
+func lineURL(line []byte) string {
+	if !bytes.Contains(line, []byte("://")) {
+		return ""
+	}
+	return resolve(nil, line)
+}
+
+// skipToMarkup moves to where markup starts in the bytes that are next, if it does.
+func (f *file) skipToMarkup(next []byte) bool {
+	if bytes.IndexByte(next, '<') < 0 {
+		return false
+	}
+	match := markupStart.FindIndex(next)
+	if match != nil {
+		f.in.take(match[0])
+	}
+	return match != nil
+}

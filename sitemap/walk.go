@@ -1,0 +1,188 @@
+package sitemap
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/internal/printable"
+)
+
+// Options configures [Walk]. The zero value is safe.
+type Options struct {
+	// Since skips the pages, and doesn't fetch the files, whose LastMod is known
+	// and earlier. A bare day, month or year counts to its end.
+	Since time.Time
+	// AnyHost keeps the pages and files on other domains. Without it, each must
+	// share a registrable domain, such as shop.co.uk, with the URL given to Walk
+	// or with the file that lists it. One error a file says how many did not.
+	AnyHost bool
+}
+
+// Walk yields the pages in the sitemap at url, and in all that its indexes lead
+// to. An error is about one file, and the walk goes on with the next. Only the
+// end of ctx stops it, with a last error.
+//
+// If url has no query and its path is empty or /, it stands for a site. Walk
+// then starts from the Sitemap lines of the site's robots.txt, whatever host
+// they name, or from /sitemap.xml if there are none.
+//
+// The client should go through a [polite.Transport], whose copy of robots.txt
+// is then used, but any client works. If it is nil, it is [http.DefaultClient].
+//
+// Each file is fetched once, also if redirects lead to it, and to its end before
+// its first page is yielded, so the caller may take any time over a page. Only
+// one file is held at a time, compressed. A page that is listed twice is yielded twice.
+//
+// Besides the limits of [Read], indexes may be 8 deep, and a walk has at most
+// 100,000 files. A file's URL may have 8 KiB, and those of all waiting files 64 MiB.
+func Walk(ctx context.Context, client *http.Client, url string, opts Options) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		start, err := parseHTTP(url)
+		if err != nil {
+			yield(Entry{}, fileError(url, err))
+			return
+		}
+		// All requests get their context from here.
+		w := walker{ctx: ctx, opts: opts, yield: yield, start: start, files: newAgenda()}
+		w.fetcher = newFetcher(client, start, w.files)
+		w.run()
+	}
+}
+
+// A walker is one run of Walk.
+type walker struct {
+	ctx     context.Context
+	opts    Options
+	yield   func(Entry, error) bool
+	start   *url.URL
+	files   *agenda
+	fetcher *fetcher
+	stopped bool // yield must not be called again
+}
+
+func (w *walker) run() {
+	w.addFirstFiles()
+	for !w.stopped {
+		file, ok := w.files.next()
+		if !ok {
+			return
+		}
+		w.visit(file)
+	}
+}
+
+func (w *walker) addFirstFiles() {
+	urls := []string{w.start.String()}
+	if isSite := (w.start.Path == "" || w.start.Path == "/") && w.start.RawQuery == ""; isSite {
+		robots := w.start.ResolveReference(&url.URL{Path: "/robots.txt"})
+		var err error
+		urls, err = w.fetcher.sitemapLines(w.ctx, robots)
+		w.report(robots.String(), err)
+		// If the Transport has refused, it would refuse /sitemap.xml for the same reason.
+		if _, refused := polite.RetryAt(err); len(urls) == 0 && !refused {
+			urls = []string{w.start.ResolveReference(&url.URL{Path: "/sitemap.xml"}).String()}
+		}
+	}
+	for _, u := range urls {
+		w.report(u, w.files.add(u, 0))
+	}
+}
+
+// visit yields the pages of one file, and adds the files that it lists to the agenda.
+func (w *walker) visit(file waitingFile) {
+	if w.cancelled(file.url) {
+		return
+	}
+	got, err := w.fetcher.download(w.ctx, file.url)
+	if got == nil {
+		w.report(file.url, err)
+		return
+	}
+	allowed := newScope(w.start.String(), file.url, got.url)
+	var outside int
+	var firstOutside string
+	var problems []error // each once
+	for e, err := range got.entries {
+		switch {
+		case w.cancelled(got.url):
+		case err != nil:
+			w.send(Entry{}, err)
+		case e.OlderThan(w.opts.Since):
+		case !w.opts.AnyHost && !allowed.contains(e.URL):
+			if outside++; outside == 1 {
+				firstOutside = printable.Short(masked(e.URL))
+			}
+		case e.IsSitemap:
+			if err := w.files.add(e.URL, file.depth+1); err != nil && !slices.Contains(problems, err) {
+				problems = append(problems, err)
+			}
+		default:
+			w.send(e, nil)
+		}
+		if w.stopped {
+			return
+		}
+	}
+	if outside > 0 {
+		problems = append(problems, fmt.Errorf("skipped %s outside the domains of the site and of this file, starting with %s", count(outside, "URL"), firstOutside))
+	}
+	for _, err := range problems {
+		w.report(got.url, err)
+	}
+}
+
+func (w *walker) send(e Entry, err error) {
+	w.stopped = w.stopped || !w.yield(e, err)
+}
+
+// report yields an error about a file, unless err is nil.
+func (w *walker) report(url string, err error) {
+	if err != nil && !w.cancelled(url) {
+		w.send(Entry{}, fileError(url, err))
+	}
+}
+
+// cancelled ends the walk with a last error if its context is done.
+func (w *walker) cancelled(url string) bool {
+	err := w.ctx.Err()
+	if err != nil {
+		w.send(Entry{}, fileError(url, err))
+		w.stopped = true
+	}
+	return err != nil
+}
+
+// A scope is the registrable domains that one file may list.
+type scope struct {
+	domains []string
+	last    string // the latest URL inside it, up to the slash after its host
+}
+
+func newScope(urls ...string) *scope {
+	s := new(scope)
+	for _, raw := range urls {
+		if u, err := url.Parse(raw); err == nil {
+			s.domains = append(s.domains, polite.ByDomain(u))
+		}
+	}
+	return s
+}
+
+func (s *scope) contains(raw string) bool {
+	if s.last != "" && strings.HasPrefix(raw, s.last) {
+		return true // nearly all of a file's URLs share a host
+	}
+	u, err := url.Parse(raw)
+	if err != nil || !slices.Contains(s.domains, polite.ByDomain(u)) {
+		return false
+	}
+	s.last = u.Scheme + "://" + u.Host + "/"
+	return true
+}
