@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"unicode/utf16"
 
 	"github.com/polite/polite/internal/printable"
@@ -76,6 +79,17 @@ func (c *console) err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.writeErr
+}
+
+// forgetClosedPipe makes it no failure that the reader of standard output has left.
+func (c *console) forgetClosedPipe() {
+	const brokenPipe, noData = syscall.Errno(109), syscall.Errno(232) // as Windows reports it
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if errors.Is(c.writeErr, syscall.EPIPE) ||
+		runtime.GOOS == "windows" && (errors.Is(c.writeErr, brokenPipe) || errors.Is(c.writeErr, noData)) {
+		c.writeErr = nil
+	}
 }
 
 // progress replaces the progress line, or with "" removes it.

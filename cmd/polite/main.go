@@ -35,6 +35,9 @@ Usage:
       and 2 if a file can't be read, after linting the rest.
   polite show [--agent A] [--json] FILE|URL
       Print the groups, pace, sitemaps, Host and Clean-param.
+  polite sitemap [CRAWL FLAGS] [--since DATE] [--json] SITE|URL|FILE
+      List the pages in a site's sitemaps, or in one, a URL a line.
+      Exit 1 if any file failed.
   polite fetch [CRAWL FLAGS] [--json] [--output DIR] [URL...]
       Download the URLs, or those on standard input, as their sites ask.
       Exit 1 if any that is allowed could not be fetched.
@@ -44,6 +47,7 @@ Flags, before or after the arguments:
   --robots FILE   read this file, and fetch nothing; a URL may then be just a path
   --dialect D     rfc (default), or google for Googlebot's verdicts
   --explicit      count only bans that name the agent, not those for *
+  --since DATE    leave out what last changed before DATE, such as 2026-06-03
   --json          print one JSON object a line
   --output DIR    save each page in DIR
   --help, --version
@@ -64,12 +68,13 @@ Examples:
   polite lint https://example.com
   polite show --agent MyBot --json robots.txt
   polite fetch --agent MyBot/1.0 --output pages --state state < urls.txt
+  polite sitemap https://example.com | polite fetch --output pages
 `
 
 // A command returns its exit status, or an error that stopped it.
 type command func(ctx context.Context, c *console, args []string) (int, error)
 
-var commands = map[string]command{"check": check, "lint": lint, "show": show, "fetch": fetch}
+var commands = map[string]command{"check": check, "lint": lint, "show": show, "fetch": fetch, "sitemap": listSitemap}
 
 var errVersion = errors.New("the version was asked for")
 
@@ -93,7 +98,7 @@ func run(ctx context.Context, c *console, args []string) int {
 
 func dispatch(ctx context.Context, c *console, args []string) (int, error) {
 	if len(args) == 0 {
-		return 0, errors.New("name a command: check, lint, show or fetch; see polite --help")
+		return 0, errors.New("name a command: check, lint, show, sitemap or fetch; see polite --help")
 	}
 	if cmd, ok := commands[args[0]]; ok {
 		return cmd(ctx, c, args[1:])
@@ -109,7 +114,7 @@ func dispatch(ctx context.Context, c *console, args []string) (int, error) {
 			return cmd(ctx, c, append(args[:i:i], args[i+1:]...))
 		}
 	}
-	return 0, fmt.Errorf("%q is no command: use check, lint, show or fetch; see polite --help", maskPassword(args[0]))
+	return 0, fmt.Errorf("%q is no command: use check, lint, show, sitemap or fetch; see polite --help", maskPassword(args[0]))
 }
 
 func version() string {
