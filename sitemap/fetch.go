@@ -55,13 +55,16 @@ func (f *fetcher) sitemapLines(ctx context.Context, robots *url.URL) ([]string, 
 	} else if implied != nil {
 		return nil, nil
 	}
-	body, err := coding.Decode(resp.Body, resp.Header)
+	body, belied, err := coding.Decode(resp.Body, resp.Header)
 	if err != nil {
 		return nil, err
 	}
 	file, err := parse.Reader(body)
 	if err != nil {
 		return nil, err
+	}
+	if belied && len(file.Groups) == 0 && len(file.Sitemaps) == 0 {
+		return nil, fmt.Errorf("it can't be decoded as %.100q", resp.Header.Get("Content-Encoding"))
 	}
 	return origin.Resolve(robots, file.Sitemaps), nil
 }
@@ -98,10 +101,12 @@ func (f *fetcher) download(ctx context.Context, url string) (*download, error) {
 	}
 
 	d, body := &download{url: finalURL, gzipLayers: maxGzipLayers}, io.Reader(resp.Body)
-	if strings.Contains(strings.ToLower(resp.Header.Get("Content-Encoding")), "gzip") {
+	if label := strings.ToLower(resp.Header.Get("Content-Encoding")); strings.Contains(label, "gzip") {
 		d.gzipLayers++
-	} else if body, err = coding.Decode(body, resp.Header); err != nil {
-		return nil, err
+	} else if label != "" { // Decode reads ahead, and would lose the entries of a small file that is cut.
+		if body, _, err = coding.Decode(body, resp.Header); err != nil {
+			return nil, err
+		}
 	}
 	// Reading the entries as they arrive, only to count them, ends the download at the first limit or error.
 	f.spool.reset()
