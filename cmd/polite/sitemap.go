@@ -16,7 +16,6 @@ import (
 
 	"github.com/polite/polite"
 	"github.com/polite/polite/internal/date"
-	"github.com/polite/polite/parse"
 	"github.com/polite/polite/sitemap"
 )
 
@@ -41,7 +40,9 @@ type alternate struct {
 
 func listSitemap(ctx context.Context, c *console, args []string) (int, error) {
 	flags := newFlags("sitemap")
-	agent, asJSON := agentFlag(flags), flags.Bool("json", false, "")
+	var crawl crawlFlags
+	crawl.addTo(flags)
+	asJSON := flags.Bool("json", false, "")
 	var since time.Time
 	flags.Func("since", "", func(value string) error {
 		if since, _ = date.Parse(value); since.IsZero() {
@@ -70,15 +71,21 @@ func listSitemap(ctx context.Context, c *console, args []string) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", maskPassword(operand), err)
 	}
-	client := sitemapClient(agent)
+	opts, closeStore, err := crawl.open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer closeStore()
+	client := sitemapClient(opts)
 	defer client.CloseIdleConnections()
 	return printEntries(c, sitemap.Walk(ctx, client, u.String(), sitemap.Options{Since: since}), since, *asJSON), nil
 }
 
-func sitemapClient(a *agent) *http.Client {
+func sitemapClient(opts polite.Options) *http.Client {
 	base := http.DefaultTransport.(*http.Transport).Clone()
 	base.ResponseHeaderTimeout = time.Minute
-	return polite.Wrap(&http.Client{Transport: base}, polite.Options{UserAgent: a.value, Agents: a.names(parse.RFC), Timeout: 10 * time.Minute})
+	opts.Timeout = 10 * time.Minute
+	return polite.Wrap(&http.Client{Transport: base}, opts)
 }
 
 func openSitemap(c *console, path string) (file io.ReadCloser, name string, err error) {

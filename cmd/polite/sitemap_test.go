@@ -56,12 +56,13 @@ func TestSitemap(t *testing.T) {
 
 func TestSitemapMistakes(t *testing.T) {
 	for args, cause := range map[string]string{
-		"":                     "one SITE, URL or FILE",
-		"a b":                  "got 2",
-		"--since 01/02/2026 -": "2026-06-03",
-		"ann:secret@a.test":    "https://",
-		"ftp://a.test/":        "scheme",
-		".":                    "directory",
+		"":                                    "one SITE, URL or FILE",
+		"a b":                                 "got 2",
+		"--since 01/02/2026 -":                "2026-06-03",
+		"ann:secret@a.test":                   "https://",
+		"ftp://a.test/":                       "scheme",
+		"--state main.go http://127.0.0.1:0/": "--state: ",
+		".":                                   "directory",
 	} {
 		got := invoke(t, "", strings.Fields("sitemap "+args)...)
 		if got.status != exitError || got.stdout != "" || strings.Count(got.stderr, "\n") != 1 || !strings.Contains(got.stderr, cause) || strings.Contains(got.stderr, "secret") {
