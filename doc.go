@@ -14,5 +14,6 @@
 // whose site has opted out of that.
 //
 // Packages parse and match read robots.txt without a [Transport], and package
-// redisstore lets many processes share one pace.
+// terms reads opt-outs. Packages pool and sitemap run whole crawls. Packages
+// filestore and redisstore let many processes, or runs, share one pace.
 package polite

@@ -8,7 +8,8 @@ import (
 )
 
 // A Store holds what the processes of a fleet share, so that they look like
-// one crawler. Package redisstore has one for Redis and Valkey.
+// one crawler. Package filestore has one in a folder, and package redisstore one
+// for Redis and Valkey. Package storetest holds any other to this contract.
 //
 // It offers values that expire, and a paced lock: one that is leased, that is
 // granted in order of arrival, and that stays shut for a while after each use.
@@ -53,7 +54,7 @@ type LockState struct {
 	// Shut is what is left of the gap. A store may grant a lock that is shut for
 	// a few milliseconds more, to save a round trip; the claimant waits them out.
 	Shut time.Duration
-	// Paused is what is left of a pause.
+	// Paused is what is left of a pause. A holder that renews its lease may be told of one too.
 	Paused time.Duration
 	// Retry is when to ask again, if the lock was not granted. It is positive,
 	// and ideally just before the claim's turn, or sooner if that is uncertain.

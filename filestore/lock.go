@@ -60,7 +60,7 @@ func (l *lock) claim(c polite.Claim) polite.LockState {
 		if c.Lease > 0 {
 			l.Holder, l.Gap, l.Lease = id, gap, span(c.Lease)
 		}
-		return polite.LockState{Granted: true, Shut: shut}
+		return polite.LockState{Granted: true, Shut: shut, Paused: l.Paused}
 	}
 
 	retry := l.retry(shut, gap, ahead)

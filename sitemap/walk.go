@@ -39,6 +39,7 @@ type Options struct {
 // Each file is fetched once, also if redirects lead to it, and to its end before
 // its first page is yielded, so the caller may take any time over a page. Only
 // one file is held at a time, compressed. A page that is listed twice is yielded twice.
+// Its requests have no uses, whatever the client's are.
 //
 // Besides the limits of [Read], indexes may be 8 deep, and a walk has at most
 // 100,000 files. A file's URL may have 8 KiB, and those of all waiting files 64 MiB.
@@ -49,8 +50,8 @@ func Walk(ctx context.Context, client *http.Client, url string, opts Options) it
 			yield(Entry{}, fileError(url, err))
 			return
 		}
-		// All requests get their context from here.
-		w := walker{ctx: ctx, opts: opts, yield: yield, start: start, files: newAgenda()}
+		// Sitemaps often carry noindex, which is about the file and not about its pages.
+		w := walker{ctx: polite.WithUses(ctx), opts: opts, yield: yield, start: start, files: newAgenda()}
 		w.fetcher = newFetcher(client, start, w.files)
 		w.run()
 	}

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/polite/polite"
 	"github.com/polite/polite/parse"
+	"github.com/polite/polite/sitemap"
 	"github.com/polite/polite/terms"
 )
 
@@ -184,6 +186,19 @@ func TestReceiptWithoutAFile(t *testing.T) {
 			if c.wantIn(polite.WithReceipts(w.Context(), func(r polite.Receipt) { got = r }), url, nil); got.RobotsStatus != want || got.RobotsSHA256 != "" || got.Agent != "*" {
 				w.Errorf("%s: got %+v", url, got)
 			}
+		}
+	})
+}
+
+func TestWalkOfASitemapHasNoUses(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = reply(200, "http://a.test/page\n", "X-Robots-Tag: noai")
+		var got []string
+		for entry, err := range sitemap.Walk(w.Context(), w.crawler(forTraining).Client, "http://a.test/", sitemap.Options{}) {
+			got = append(got, fmt.Sprint(entry.URL, err))
+		}
+		if !slices.Equal(got, []string{"http://a.test/page<nil>"}) {
+			w.Errorf("got %q", got)
 		}
 	})
 }
