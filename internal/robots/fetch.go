@@ -142,7 +142,8 @@ func (f *fetcher) backoff(_, _ time.Duration, try int, _ *http.Response) time.Du
 // IsLasting reports whether err would only happen again: an unknown host, or a bad certificate.
 func IsLasting(err error) bool {
 	dns, isDNS := errors.AsType[*net.DNSError](err)
-	return isDNS && dns.IsNotFound || isA[*tls.CertificateVerificationError](err) ||
+	stored, _ := errors.AsType[storedError](err)
+	return stored.isLasting || isDNS && dns.IsNotFound || isA[*tls.CertificateVerificationError](err) ||
 		isA[x509.UnknownAuthorityError](err) || isA[x509.HostnameError](err) || isA[x509.CertificateInvalidError](err)
 }
 

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"io"
 	"sync"
 	"time"
@@ -32,6 +31,7 @@ type storedRecord struct {
 	Failures      int    `json:"failures,omitempty"`
 	FailureStatus int    `json:"failure_status,omitempty"`
 	FailureCause  string `json:"failure_cause,omitempty"`
+	IsLasting     bool   `json:"failure_lasting,omitempty"`
 	Retry         int64  `json:"retry_ms,omitempty"`
 }
 
@@ -58,7 +58,7 @@ func Encode(rec Record, now time.Time) (value []byte, lifetime time.Duration) {
 	if f := rec.Failure; f != nil {
 		s.Failures, s.FailureStatus, s.Retry = f.count, f.Status, f.RetryAt.Sub(now).Milliseconds()
 		if f.Err != nil {
-			s.FailureCause = printable.Short(f.Err.Error())
+			s.FailureCause, s.IsLasting = printable.Short(f.Err.Error()), IsLasting(f.Err)
 		}
 	}
 	buf := bytes.NewBufferString(recordMagic)
@@ -70,6 +70,14 @@ func Encode(rec Record, now time.Time) (value []byte, lifetime time.Duration) {
 	_ = z.Close()
 	return buf.Bytes(), lifetime
 }
+
+// A storedError is what is left of a failure's cause after a Store.
+type storedError struct {
+	text      string
+	isLasting bool
+}
+
+func (e storedError) Error() string { return e.text }
 
 // Decode is the inverse of Encode. It returns the zero Record for a value that is
 // missing or can't be read. A large file stays packed until [Record.Unpack], so that
@@ -99,7 +107,7 @@ func Decode(value []byte, stored time.Time) Record {
 	if s.Failures > 0 {
 		rec.Failure = &Failure{Status: s.FailureStatus, count: s.Failures, RetryAt: stored.Add(milliseconds(s.Retry))}
 		if s.FailureCause != "" {
-			rec.Failure.Err = errors.New(s.FailureCause)
+			rec.Failure.Err = storedError{s.FailureCause, s.IsLasting}
 		}
 	}
 	return rec
