@@ -69,6 +69,9 @@ func (t *Transport) endRobots(ctx context.Context, turn *pace.Turn, queue string
 
 // sendOwnRobots sends a caller's own request for robots.txt, which no rule forbids.
 func (t *Transport) sendOwnRobots(v *visit) (resp *http.Response, err error) {
+	if err := t.takeWorker(v); err != nil {
+		return nil, t.refuse(v.req, v, err)
+	}
 	var turn pace.Turn
 	req, waiting := v.req, *v // A closure over v would move every request's visit to the heap.
 	refusal, err := t.admit(&turn, v.queue, pace.Request{Patience: v.patience(), Purpose: pace.ForRobots, Arrival: t.arrival(v)},
@@ -89,6 +92,20 @@ func (t *Transport) sendOwnRobots(v *visit) (resp *http.Response, err error) {
 		}
 	}()
 	return exchange(clock, t.base, t.outgoing(v))
+}
+
+// takeWorker gets a pool's request for robots.txt its worker before it joins the
+// line, where a wait for one would hold up our own fetches.
+func (t *Transport) takeWorker(v *visit) error {
+	if v.member == nil {
+		return nil
+	}
+	if pause := t.hosts.Paused(v.queue, v.now); pause.Reason != "" {
+		if err := v.sitOut(pause); err != nil {
+			return err
+		}
+	}
+	return v.member.Take(v.req.Context())
 }
 
 // inBackground runs a call that can't be cancelled, so that a request can stop waiting for it.

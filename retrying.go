@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+	"github.com/polite/polite/internal/crew"
 )
 
 // A retrier is a copy of a go-retryablehttp client that was given as the base.
@@ -34,7 +35,11 @@ func newRetrier(original *retryablehttp.Client, t *Transport) (*retrier, *http.C
 			if isOwn(err) {
 				return false, nil
 			}
-			return checkRetry(ctx, resp, err)
+			retry, checkErr := checkRetry(ctx, resp, err)
+			if retry {
+				crew.From(ctx).Release() // A pool's worker doesn't sit out the back-off.
+			}
+			return retry, checkErr
 		},
 		Backoff: func(least, most time.Duration, try int, resp *http.Response) time.Duration {
 			if resp != nil && (resp.Request == nil || !t.skips(resp.Request)) { // A skipped request has no queue.

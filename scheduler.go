@@ -21,7 +21,7 @@ type turn struct {
 func (t *Transport) wait(v *visit, u *turn) error {
 	if v.reported != nil {
 		v.awaitReport(time.Time{}) // That may take long, so it goes by the queue, where it is checked again.
-	} else if t.hosts.TryTake(&u.Turn, v.queue, &v.rules.pace, v.now) {
+	} else if v.member == nil && t.hosts.TryTake(&u.Turn, v.queue, &v.rules.pace, v.now) {
 		return nil
 	}
 	return t.waitInQueue(v, u, pace.Request{Patience: v.patience(), Rules: &v.rules.pace})
@@ -40,7 +40,7 @@ const hookPatience = 10 * time.Millisecond
 // to the request, its rules have been checked since it last slept, and the fleet agrees.
 func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 	t.robots.watch(v)
-	req.Arrival = t.arrival(v)
+	req.Arrival, req.Workers = t.arrival(v), v.member.Workers()
 	v.waiter = t.hosts.Join(v.queue, req, v.now)
 	lease, start := t.fleet.Turn(v.queue), v.now
 	defer func() {
@@ -69,6 +69,7 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 			err = v.block(v.waiter.Woken(), answer.WakeAt)
 		case take != nil:
 			u.lease, lease = lease, nil
+			v.member.Hold(u.Worker())
 			return nil
 		case !checked:
 			lease = lease.GiveBack() // It was asked for under older rules.

@@ -26,6 +26,9 @@ func (t *Transport) sendAndLearn(v *visit, u *turn) (resp *http.Response, err er
 
 // pass sends a skipped request through the base, within Options.Timeout.
 func (t *Transport) pass(v *visit, req *http.Request) (*http.Response, error) {
+	if err := v.member.Take(req.Context()); err != nil {
+		return nil, t.refuse(req, v, err)
+	}
 	v.req, v.purpose, v.sentAt = req, t.purposeOf(req), time.Now()
 	resp, err := exchange(t.startClock(req), t.base, req)
 	if req.Context().Done() != nil {
@@ -137,6 +140,7 @@ func (h *heldTurn) Refuse(used bool) error {
 func (h *heldTurn) giveUp(used bool) {
 	_, gap := h.turn.End(givenUp(used), nil)
 	h.turn.lease.Release(gap)
+	h.visit.member.Release()
 }
 
 func (h *heldTurn) report(err error) error {

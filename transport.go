@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+	"github.com/polite/polite/internal/crew"
 	"github.com/polite/polite/internal/fleet"
 	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/internal/origin"
@@ -101,7 +102,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
-	var v visit
+	v := visit{member: crew.From(req.Context())}
+	v.member.Release() // It may hold a worker from the hop before.
 	defer t.robots.unwatch(&v)
 	resp, err := t.get(&v, req)
 	if resp == nil || !v.purpose.needsTerms() {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/polite/polite/internal/crew"
 	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/printable"
@@ -60,6 +61,7 @@ type visit struct {
 	now       time.Time // read again only after blocking, since a warm request would feel a second read
 	rules     *rules
 	purpose   purpose
+	member    *crew.Member // nil unless a pool sends it
 	sentAt    time.Time
 	watch     *watch       // nil until it has to wait for something
 	waiter    *pace.Waiter // nil unless it is in a queue

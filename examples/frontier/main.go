@@ -1,4 +1,4 @@
-// Frontier crawls many demo sites with two workers, on NoWait and RetryAt.
+// Frontier crawls many demo sites with a pool of two workers.
 // One site is slow, and holds up none of the others.
 package main
 

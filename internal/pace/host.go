@@ -90,13 +90,17 @@ func (h *host) poll(w *Waiter, t *Turn, now time.Time) (a Answer) {
 	}
 	switch {
 	case a != Answer{}:
-		w.returnPlace()
+		w.returnPlaces()
+	case !w.seekWorker():
+		h.queue.wakeHead() // An outsider may pass.
+		a = w.waitForRoom(false, time.Time{}, now)
+		a.ForPlace = true
 	case !w.seekPlace():
 		a = w.waitForRoom(!h.total.places.HasBrief(), time.Time{}, now)
 		a.ForPlace = true
 	case t != nil:
 		h.grant(t, w.Purpose, w.Rules, now)
-		t.place, w.place = w.place, nil
+		t.place, t.worker, w.place, w.worker = w.place, w.worker, nil, nil
 		h.remove(w)
 	}
 	if a.Reason != "" && a.Refusal == nil && h.queue.hasty > 0 && h.queue.head() == w {
@@ -108,7 +112,7 @@ func (h *host) poll(w *Waiter, t *Turn, now time.Time) (a Answer) {
 func (h *host) yield(w *Waiter) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	w.returnPlace()
+	w.returnPlaces()
 }
 
 func (h *host) forecastForNewcomer(r *Rules, now time.Time) Forecast {
@@ -120,8 +124,8 @@ func (h *host) forecastForNewcomer(r *Rules, now time.Time) Forecast {
 func (h *host) leave(w *Waiter) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	w.returnPlace()
 	h.remove(w)
+	w.returnPlaces()
 }
 
 func (h *host) adopt(w *Waiter, fresh *Rules) {
@@ -249,7 +253,7 @@ func (h *host) stats(now time.Time) (s Stats, busy bool) {
 	// With an empty queue, the forecast is for a request like the last.
 	next := &Rules{policy: &match.Policy{}, floor: h.gaps.interval, id: h.gaps.lastID}
 	var askAt time.Time
-	if w := h.queue.head(); w != nil {
+	if w := h.queue.front(); w != nil {
 		next, askAt, s.Interval = w.Rules, w.askAt, h.gaps.length(w.Rules, now)
 	}
 	f := h.forecast(next, false, 0, now).notBefore(askAt)
@@ -276,7 +280,7 @@ func (h *host) isFull(now time.Time) (full bool, until time.Time) {
 // They then wait for nothing but their round trips to a Store, as even NoWait must.
 func (h *host) isQueueMoving(now time.Time) bool {
 	head := h.queue.head()
-	return head != nil && head.askAt.IsZero() && !head.lacksPlace() && !h.isBlocked(now) &&
+	return h.queue.len() > 0 && (head == nil || head.askAt.IsZero() && !head.lacksPlace()) && !h.isBlocked(now) &&
 		h.load.inFlight+h.queue.len() < h.config.MaxInFlight
 }
 
@@ -325,13 +329,13 @@ func (h *host) reviewPage(w *Waiter, now time.Time) Answer {
 	if w.refusal != nil {
 		return Answer{Refusal: w.refusal}
 	}
-	isHead, ahead := h.queue.head() == w, 0.0
+	isHead, ahead := h.queue.isHead(w), 0.0
 	if !isHead {
 		ahead = h.queue.backlog - w.gap // where it would stand if it came back
 	}
 	f := h.forecast(w.Rules, !isHead, ahead, now).notBefore(w.askAt)
 	switch tooLate := w.IsTooLate(now); {
-	case tooLate && w.lacksPlace():
+	case tooLate && (w.isParked || w.lacksPlace()):
 		f.Reason = cmp.Or(f.Reason, ReasonMaxInFlight)
 	case tooLate:
 		f.Reason = cmp.Or(f.Reason, ReasonDelay)
@@ -467,7 +471,7 @@ func (h *host) rejudgeAll(now time.Time) {
 
 // judge puts w out of the queue if it can't wait for its turn, and else returns when that may come.
 func (h *host) judge(w *Waiter, ahead float64, now time.Time) (at time.Time, refused bool) {
-	f := h.forecast(w.Rules, w != h.queue.head(), ahead, now)
+	f := h.forecast(w.Rules, !h.queue.isHead(w), ahead, now)
 	if f.Reason != "" && w.refusal == nil {
 		w.refusal = w.Judge(f, now)
 	}

@@ -3,8 +3,10 @@ package pace
 import (
 	"container/list"
 	"iter"
+	"slices"
 	"time"
 
+	"github.com/polite/polite/internal/places"
 	"github.com/polite/polite/internal/ranked"
 )
 
@@ -26,13 +28,30 @@ type queue struct {
 
 func (q *queue) len() int { return q.waiters.Len() }
 
-// head returns the waiter whose turn is next, or nil.
-func (q *queue) head() *Waiter {
+// front returns the waiter that came first, or nil.
+func (q *queue) front() *Waiter {
 	if front := q.waiters.Front(); front != nil {
 		return front.Value.(*Waiter)
 	}
 	return nil
 }
+
+// head returns the waiter whose turn is next, or nil. It passes over a pool that has
+// no worker free, since that pool's handlers may be waiting for requests of their own.
+func (q *queue) head() *Waiter {
+	var parked []*places.Places
+	for w := range q.all() {
+		if w.isParked {
+			parked = append(parked, w.Workers)
+		} else if !slices.Contains(parked, w.Workers) {
+			return w
+		}
+	}
+	return nil
+}
+
+// isHead is also true of a waiter that others may pass.
+func (q *queue) isHead(w *Waiter) bool { return w.isParked || q.head() == w }
 
 func (q *queue) isWaitingForAPlace() bool {
 	head := q.head()
@@ -69,8 +88,8 @@ func (q *queue) pushBack(w *Waiter, gap time.Duration) {
 
 // pushFront leaves w out of bySlack, since the head judges its own deadline.
 func (q *queue) pushFront(w *Waiter) {
-	if head := q.head(); head != nil {
-		w.position = head.position
+	if front := q.front(); front != nil {
+		w.position = front.position
 	}
 	w.element = q.waiters.PushFront(w)
 }
@@ -79,7 +98,7 @@ func (q *queue) remove(w *Waiter) {
 	if w.element == nil {
 		return
 	}
-	wasHead := q.head() == w
+	wasHead := q.isHead(w)
 	if w.element.Prev() != nil && w.element.Next() != nil {
 		q.holes += w.gap
 	}
@@ -123,7 +142,7 @@ func (q *queue) tightest() (w *Waiter, ahead float64) {
 		return nil, 0
 	}
 	w = q.bySlack.First()
-	return w, max(w.position-q.head().position-q.holes, 0)
+	return w, max(w.position-q.front().position-q.holes, 0)
 }
 
 // scan makes the positions exact. It asks gapOf for each waiter's gap, and that may remove the waiter instead.

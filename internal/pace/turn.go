@@ -13,6 +13,7 @@ type Turn struct {
 	rules   *Rules         // for a page
 	place   *places.Ticket // under MaxTotal, if that is set
 	sentAt  time.Time      // as far as we know
+	worker  *places.Ticket // of its pool, if it is in one
 	nth     uint64         // of the host's turns
 	pauses  uint32         // how many the host had begun at the grant
 	holding bool           // the host is held until this request is written
@@ -22,6 +23,9 @@ type Turn struct {
 // IsHolding reports whether the next gap has yet to start, so that the sender must call Wrote.
 // It is for the time right after the grant.
 func (t *Turn) IsHolding() bool { return t.holding }
+
+// Worker returns the worker that was taken with the turn, or nil. It is the caller's to give back.
+func (t *Turn) Worker() *places.Ticket { return t.worker }
 
 // SentAt returns when the request was written, as far as we know. It is for the time after End.
 func (t *Turn) SentAt() time.Time { return t.sentAt }

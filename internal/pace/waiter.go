@@ -12,9 +12,10 @@ import (
 type Request struct {
 	Patience
 	Purpose Purpose
-	Rules   *Rules // for a page
-	Arrival int64  // its rank for a place under MaxTotal
-	Again   bool   // it has had a turn that came to nothing, and so goes to the head
+	Rules   *Rules         // for a page
+	Arrival int64          // its rank for a worker, and for a place under MaxTotal
+	Workers *places.Places // of its pool, if it is in one
+	Again   bool           // it has had a turn that came to nothing, and so goes to the head
 }
 
 // A Purpose says what a request is for. Requests for robots.txt keep no gap and
@@ -39,6 +40,8 @@ type Waiter struct {
 	gap      float64        // its share of the queue's backlog
 	position float64        // the gaps before it; see queue
 	place    *places.Ticket // under MaxTotal, while its host is ready for it
+	worker   *places.Ticket // of its pool, likewise
+	isParked bool           // it waits for that, and lets requests from outside its pool pass
 	refusal  *Refusal       // set when it is put out of the queue
 
 	askAt time.Time // when the Store last said to ask again
@@ -55,7 +58,7 @@ type Answer struct {
 	Reason  Reason    // why it must wait
 	WakeAt  time.Time // when to poll again, unless it is woken first; zero for never
 
-	ForPlace    bool // it waits for nothing but a place under MaxTotal
+	ForPlace    bool // it waits for nothing but a worker, or a place under MaxTotal
 	BehindPages bool // it is for robots.txt, and pages hold all the places that it could have
 }
 
@@ -68,7 +71,8 @@ func (w *Waiter) Woken() <-chan struct{} { return w.wake }
 // Leave takes w out of the queue, if it is still there.
 func (w *Waiter) Leave() { w.host.leave(w) }
 
-// Yield gives up w's place under MaxTotal, which a refresh of its rules may need. It does nothing for nil.
+// Yield gives up w's worker, and its place under MaxTotal, which a refresh of its rules may need.
+// It does nothing for nil.
 func (w *Waiter) Yield() {
 	if w != nil {
 		w.host.yield(w)
@@ -97,6 +101,18 @@ func (w *Waiter) RefuseAll(refusal *Refusal) { w.host.refuseAll(refusal) }
 
 // The methods below are called with the host's lock held.
 
+// seekWorker reports whether w has a worker or needs none, and else keeps it in line for one.
+func (w *Waiter) seekWorker() bool {
+	if w.Workers == nil {
+		return true
+	}
+	if w.worker == nil {
+		w.worker = w.Workers.Ask(places.Claim{Rank: w.Arrival, Wake: w.wake})
+	}
+	w.isParked = !w.worker.IsHeld()
+	return !w.isParked
+}
+
 // seekPlace reports whether w has a place under MaxTotal, and else keeps it in line for one.
 func (w *Waiter) seekPlace() bool {
 	if w.host.total == nil {
@@ -110,9 +126,10 @@ func (w *Waiter) seekPlace() bool {
 
 func (w *Waiter) lacksPlace() bool { return w.place != nil && !w.place.IsHeld() }
 
-func (w *Waiter) returnPlace() {
+func (w *Waiter) returnPlaces() {
 	w.place.Return()
-	w.place = nil
+	w.worker.Return()
+	w.place, w.worker, w.isParked = nil, nil, false
 }
 
 // waitForRoom is the answer for a waiter that must wait for other requests to end.

@@ -1,0 +1,263 @@
+package webtest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/pool"
+)
+
+// An ended URL is a result, and when the handler got it.
+type ended struct {
+	pool.Result
+	status int
+	at     time.Duration
+}
+
+// run runs a pool to its end. Handle may be nil.
+func (w *web) run(p *pool.Pool, seeds []string, handle func(pool.Result) error) map[string]ended {
+	w.Helper()
+	var mu sync.Mutex
+	all := map[string]ended{}
+	if err := p.Run(w.Context(), slices.Values(seeds), func(r pool.Result) error {
+		e := ended{Result: r, at: w.now()}
+		if r.Err == nil {
+			e.status = r.Response.StatusCode
+		}
+		mu.Lock()
+		all[r.URL] = e
+		mu.Unlock()
+		if handle == nil {
+			return nil
+		}
+		return handle(r)
+	}); err != nil {
+		w.Error(err)
+	}
+	return all
+}
+
+func urlsOf(host string, n int) (urls []string) {
+	for i := range n {
+		urls = append(urls, fmt.Sprintf("http://%s/%d", host, i))
+	}
+	return urls
+}
+
+// byHost picks a handler by the request's host. The key "" takes the rest.
+func byHost(handlers map[string]http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if h := handlers[r.Host]; h != nil {
+			h(w, r)
+		} else {
+			handlers[""](w, r)
+		}
+	}
+}
+
+func TestNoWaitOfAnyKindTakesAWorker(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.robots = byHost(map[string]http.HandlerFunc{"slow.test": forAll("Crawl-delay: 100"), "mute.test": after(20*sec, forAll("")), "": forAll("")})
+		w.page = byHost(map[string]http.HandlerFunc{
+			"moved.test": status(301, "Location: http://slow.test/"), "busy.test": sequence(status(429, "Retry-After: 50"), status(200)),
+			"fast.test": after(sec, status(200)), "": status(200),
+		})
+		seeds := slices.Concat(urlsOf("slow.test", 3), urlsOf("moved.test", 12), urlsOf("mute.test", 3), urlsOf("busy.test", 3), urlsOf("fast.test", 5))
+		all := w.run(pool.New(w.crawler(polite.Options{MaxTotal: 2}).Client, pool.Options{Workers: 1}), seeds, nil)
+		for _, url := range seeds {
+			if e := all[url]; e.status != 200 || strings.Contains(url, "fast") && e.at > 5*sec {
+				w.Errorf("%s: got %+v", url, e)
+			}
+		}
+		if w.now() > 1405*sec {
+			w.Errorf("15 pages of the slow host took %v", w.now())
+		}
+	})
+}
+
+func TestWorkersLimitRequestsAndHandlersTogether(t *testing.T) {
+	for _, seeds := range [][]string{
+		{"http://a.test/", "http://b.test/", "http://c.test/", "http://a.test/"},
+		{"http://skip.test/", "http://skip.test/", "http://a.test/robots.txt", "http://b.test/robots.txt"},
+	} {
+		inFakeTime(t, func(w *web) {
+			if w.page = after(sec, status(200)); strings.HasSuffix(seeds[3], ".txt") {
+				w.robots = w.page
+			}
+			c := w.crawler(polite.Options{Skip: func(r *http.Request) bool { return r.Host == "skip.test" }})
+			w.run(pool.New(c.Client, pool.Options{Workers: 2}), seeds, func(pool.Result) error { time.Sleep(10 * sec); return nil })
+			w.wantNow(22 * sec)
+		})
+	}
+}
+
+func TestHandlerMayRequestAHostWhoseQueueWaitsForAWorker(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		c := w.crawler(polite.Options{MinDelay: sec, MaxTotal: 1})
+		w.run(pool.New(c.Client, pool.Options{Workers: 1}), urlsOf("a.test", 3), func(r pool.Result) error {
+			return c.get(r.Response.Request.Context(), "/image")
+		})
+		var got []string
+		for _, page := range w.pages() {
+			got = append(got, page.RequestURI)
+		}
+		if w.wantPagesAt(0, 1, 2, 3, 4, 5); strings.Join(got, " ") != "/0 /image /1 /image /2 /image" {
+			w.Errorf("the order was %v", got)
+		}
+	})
+}
+
+func TestRetryGoesToTheBackASecondLater(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.base.DisableKeepAlives = true
+		w.page = sequence(hangUp, status(404), status(408), status(503), status(200))
+		all := w.run(pool.New(w.crawler(polite.Options{MaxInFlight: 1}).Client, pool.Options{}), urlsOf("a.test", 2), nil)
+		if first := all["http://a.test/0"]; first.status != 503 || first.Tries != 3 || all["http://a.test/1"].Tries != 1 {
+			w.Errorf("got %+v", all)
+		}
+		w.wantPagesAt(0, 0, 1, 2)
+	})
+}
+
+func TestHandlerAsksForARetry(t *testing.T) {
+	for retries, want := range map[int][]float64{-1: {0}, 1: {0, 1}} {
+		inFakeTime(t, func(w *web) {
+			w.run(pool.New(w.crawler(polite.Options{}).Client, pool.Options{Retries: retries}), urlsOf("a.test", 1), func(pool.Result) error {
+				return fmt.Errorf("the body was cut: %w", pool.ErrRetry)
+			})
+			w.wantPagesAt(want...)
+		})
+	}
+}
+
+func TestHostWaitsOutAnOutageUntilItIsGivenUp(t *testing.T) {
+	downUntil := func(w *web, end time.Duration) http.HandlerFunc {
+		return func(rw http.ResponseWriter, _ *http.Request) {
+			if w.now() < end {
+				rw.WriteHeader(500)
+			}
+		}
+	}
+	for name, try := range map[string]struct {
+		prepare func(w *web, store *memoryStore)
+		opts    pool.Options
+		want    error
+		by      time.Duration
+	}{
+		"robots.txt returns": {func(w *web, _ *memoryStore) { w.robots = downUntil(w, 290*sec) }, pool.Options{}, nil, 330 * sec},
+		"it doesn't":         {func(w *web, _ *memoryStore) { w.robots = status(500) }, pool.Options{}, pool.ErrGaveUp, 330 * sec},
+		"no retries":         {func(w *web, _ *memoryStore) { w.robots = status(500) }, pool.Options{Retries: -1}, polite.ErrUnreachable, 3 * sec},
+		"it asks for hours":  {func(w *web, _ *memoryStore) { w.robots = status(503, "Retry-After: 9000") }, pool.Options{}, polite.ErrUnreachable, 0},
+		"the store returns":  {func(_ *web, s *memoryStore) { s.freeze(); time.AfterFunc(time.Minute, s.restart) }, pool.Options{}, nil, 65 * sec},
+		"pages return":       {func(w *web, _ *memoryStore) { w.page = downUntil(w, 400*sec) }, pool.Options{GiveUpAfter: -1}, nil, 8 * time.Minute},
+		"they don't":         {func(w *web, _ *memoryStore) { w.page = status(500) }, pool.Options{GiveUpAfter: time.Minute}, pool.ErrGaveUp, 65 * sec},
+		"a long pause":       {func(w *web, _ *memoryStore) { w.page = status(429, "Retry-After: 9000") }, pool.Options{}, polite.ErrThrottled, sec},
+	} {
+		inFakeTime(t, func(w *web) {
+			store := newMemoryStore()
+			try.prepare(w, store)
+			all := w.run(pool.New(w.crawler(polite.Options{Store: store, MaxInFlight: 1}).Client, try.opts), urlsOf("a.test", 100), nil)
+			for _, url := range urlsOf("a.test", 100) {
+				if e, ok := all[url]; !ok || !errors.Is(e.Err, try.want) || e.Err == nil && e.status != 200 || w.now() > try.by {
+					w.Fatalf("%s: after %v, %s has %+v", name, w.now(), url, e)
+				}
+			}
+		})
+	}
+}
+
+func TestUnknownHostIsReportedAtOnceByEveryWorker(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		opts := polite.Options{Store: newMemoryStore()}
+		unknown := baseFunc(func(*http.Request) (*http.Response, error) { return nil, &net.DNSError{IsNotFound: true} })
+		for range 2 {
+			if e := w.run(pool.New(w.crawlerOn(unknown, opts).Client, pool.Options{}), urlsOf("a.test", 1), nil)["http://a.test/0"]; !errors.Is(e.Err, polite.ErrUnreachable) || e.at > 0 {
+				w.Errorf("got %+v", e)
+			}
+		}
+	})
+}
+
+func TestHostIsNotBlamedForWhereItRedirects(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = byHost(map[string]http.HandlerFunc{"a.test": status(302, "Location: http://b.test/"), "": status(500)})
+		c := w.crawler(polite.Options{MinDelay: sec, MaxFailures: -1})
+		for url, e := range w.run(pool.New(c.Client, pool.Options{GiveUpAfter: sec}), urlsOf("a.test", 20), nil) {
+			if e.status != 500 || e.Tries != 3 {
+				w.Errorf("%s: got %+v", url, e)
+			}
+		}
+	})
+}
+
+func TestSeedsRepeatAndAddedURLsDoNot(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		p := pool.New(w.crawler(polite.Options{MinDelay: sec}).Client, pool.Options{NewRequest: func(_ context.Context, url string) (*http.Request, error) {
+			return http.NewRequest(http.MethodHead, url, nil)
+		}})
+		p.Add("http://a.test/early#top")
+		all := w.run(p, []string{"http://a.test/seed#x", "http://a.test/seed#x", "%"}, func(pool.Result) error {
+			time.Sleep(ms)
+			p.Add("http://a.test/seed", "http://a.test/early", "http://a.test/late#1", "http://a.test/late#2")
+			return nil
+		})
+		if got := slices.Sorted(maps.Keys(all)); len(w.pages()) != 4 || w.pages()[0].Method != "HEAD" || all["%"].Err == nil ||
+			strings.Join(got, " ") != "% http://a.test/early http://a.test/late http://a.test/seed#x" {
+			w.Errorf("%d pages, and results for %v", len(w.pages()), got)
+		}
+	})
+}
+
+func TestStoppedRunLeavesNothingRunningAndLosesNothing(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		p := pool.New(w.crawler(polite.Options{MinDelay: 10 * sec}).Client, pool.Options{})
+		blocked := func(yield func(string) bool) {
+			for _, url := range urlsOf("a.test", 5) {
+				yield(url)
+			}
+			time.Sleep(time.Hour)
+		}
+		ignore := func(pool.Result) error { return nil }
+		if err := p.Run(w.within(15*sec), blocked, ignore); !errors.Is(err, context.DeadlineExceeded) {
+			w.Errorf("got %v", err)
+		}
+		w.sleepUntil(time.Minute)
+		if err := p.Run(w.Context(), nil, func(pool.Result) error { return cmp.Or(p.Run(w.Context(), nil, ignore), io.EOF) }); err == nil || !strings.Contains(err.Error(), "already") {
+			w.Errorf("got %v", err)
+		}
+		w.sleepUntil(2 * time.Minute)
+		w.run(p, nil, nil)
+		w.wantPagesAt(0, 10, 60, 120, 130)
+	})
+}
+
+func TestMoreHostsThanMayWaitTakeTurns(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		var seeds []string
+		for i := range 5000 {
+			seeds = append(seeds, urlsOf(fmt.Sprint("host", i, ".test"), 2)...)
+		}
+		c := w.crawlerOn(w.amongOthers("User-agent: *\nCrawl-delay: 10"), polite.Options{})
+		time.AfterFunc(sec, func() {
+			if n := runtime.NumGoroutine(); n > 4200 {
+				w.Errorf("%d goroutines", n)
+			}
+		})
+		if all := w.run(pool.New(c.Client, pool.Options{}), seeds, nil); len(all) != len(seeds) || w.now() > 20*sec {
+			w.Errorf("%d results after %v", len(all), w.now())
+		}
+	})
+}

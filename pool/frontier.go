@@ -1,0 +1,328 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"iter"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/polite/polite/internal/origin"
+)
+
+const (
+	maxAhead = 1_000_000 // URLs that are not done, beyond which no more seeds are read
+	// maxWaiting bounds the requests that wait in the Transport, each of which is a
+	// goroutine. If more hosts have URLs, they take turns.
+	maxWaiting = 4096
+	// A host starts no further URL while so many of its requests wait for a later hop.
+	maxWaitingHops = 8
+	leastFailures  = 5
+)
+
+// A frontier is the URLs that are not done, by host.
+//
+// Each host has one request waiting for its first turn, and starts the next
+// when that has come. So its URLs start in order, and as many are out at once as the Transport allows.
+type frontier struct {
+	giveUpAfter time.Duration
+	seed        maphash.Seed
+
+	mu      sync.Mutex // guards the fields below, the hosts, and the states of jobs
+	changed sync.Cond
+	seen    map[uint64]struct{} // a hash of each URL
+	hosts   map[string]*host    // those with URLs that are not done, and those given up
+	ready   []*host             // those that can start a URL, in order
+	pending int                 // URLs that are not done
+	waiting int                 // jobs without a worker
+	started int64
+}
+
+type host struct {
+	key      string
+	urls     []entry
+	starting *job // the one that waits for its first turn
+	pending  int32
+	hops     int32 // jobs that wait for a later turn
+	isReady  bool  // it is in the frontier's list
+	isHeld   bool  // by a timer, until an outage may be over
+
+	failures     int32 // in a row
+	failingSince time.Time
+	gaveUp       error
+}
+
+type entry struct {
+	url   string
+	tries int32
+}
+
+// A job is one try of a URL.
+type job struct {
+	entry
+	host   *host
+	rank   int64
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	isWaiting, isFinished bool
+}
+
+// A fate is what becomes of a URL after a job.
+type fate struct {
+	again   bool
+	atFront bool          // it keeps its place, and its whole host waits
+	wait    time.Duration // before it is queued again
+}
+
+var (
+	done    = fate{}
+	putBack = fate{again: true, atFront: true}
+)
+
+func retryAfter(wait time.Duration) fate { return fate{again: true, wait: wait} }
+
+func newFrontier(giveUpAfter time.Duration) *frontier {
+	f := &frontier{giveUpAfter: giveUpAfter, seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}, hosts: map[string]*host{}}
+	f.changed.L = &f.mu
+	return f
+}
+
+// hostOf returns "" for a URL that has none, which then fails in its turn.
+func hostOf(rawURL string) string {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return ""
+	}
+	return origin.Host(u.Scheme, u.Host)
+}
+
+func (f *frontier) add(url string) {
+	url, _, _ = strings.Cut(url, "#")
+	key := hostOf(url)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.see(url) {
+		f.push(key, strings.Clone(url)) // A link may be a slice of a whole page.
+	}
+}
+
+// jobs yields each job when it can start, until all is done or ctx ends.
+func (f *frontier) jobs(ctx context.Context, seeds iter.Seq[string]) iter.Seq[*job] {
+	return func(yield func(*job) bool) {
+		defer context.AfterFunc(ctx, f.wakeAll)()
+		var hasSeeds atomic.Bool
+		if hasSeeds.Store(seeds != nil); seeds != nil {
+			go func() {
+				defer f.wakeAll()
+				defer hasSeeds.Store(false)
+				for url := range seeds {
+					if !f.addSeed(ctx, url) {
+						return
+					}
+				}
+			}()
+		}
+		for {
+			if j := f.next(ctx, &hasSeeds); j == nil || !yield(j) {
+				return
+			}
+		}
+	}
+}
+
+// addSeed queues a URL, waits until another is needed, and reports whether the run goes on.
+func (f *frontier) addSeed(ctx context.Context, url string) bool {
+	key := hostOf(url)
+	page, _, _ := strings.Cut(url, "#")
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.see(page)
+	f.push(key, url)
+	for ctx.Err() == nil && (f.pending >= maxAhead || len(f.ready) >= maxWaiting) {
+		f.changed.Wait()
+	}
+	return ctx.Err() == nil
+}
+
+func (f *frontier) next(ctx context.Context, hasSeeds *atomic.Bool) *job {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for ctx.Err() == nil && (f.pending > 0 || hasSeeds.Load()) {
+		if len(f.ready) == 0 || f.waiting >= maxWaiting {
+			f.changed.Wait()
+			continue
+		}
+		h := popFront(&f.ready)
+		if h.isReady = false; h.canStart() {
+			f.started++
+			h.starting = &job{entry: popFront(&h.urls), host: h, rank: f.started, isWaiting: true}
+			h.starting.ctx, h.starting.cancel = context.WithCancel(ctx)
+			f.waiting++
+			f.changed.Broadcast()
+			return h.starting
+		}
+	}
+	return nil
+}
+
+func (f *frontier) wakeAll() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.changed.Broadcast()
+}
+
+func (f *frontier) setWorking(j *job, hasWorker bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case j.isFinished:
+	case hasWorker:
+		f.stopWaiting(j)
+		f.offer(j.host)
+	default:
+		j.isWaiting = true
+		j.host.hops++
+		f.waiting++
+	}
+}
+
+// wasSent reports whether j has had a turn.
+func (f *frontier) wasSent(j *job) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return j.host.starting != j
+}
+
+// gaveUp returns the error for the URLs of j's host, or nil if that has not been given up.
+func (f *frontier) gaveUp(j *job) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return j.host.gaveUp
+}
+
+func (f *frontier) noteAnswer(j *job) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	j.host.failures = 0
+}
+
+func (f *frontier) noteFailure(j *job, failure error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	h := j.host
+	if h.failures++; h.failures == 1 {
+		h.failingSince = time.Now()
+	}
+	if h.gaveUp != nil || h.failures < leastFailures || time.Since(h.failingSince) < f.giveUpAfter {
+		return
+	}
+	if e, ok := errors.AsType[*url.Error](failure); ok {
+		failure = e.Err // Its URL is not that of the others.
+	}
+	h.gaveUp = fmt.Errorf("%w after %v of failures, of which the last was: %w", ErrGaveUp, time.Since(h.failingSince).Round(time.Second), failure)
+	if h.isHeld = false; h.starting != nil {
+		h.starting.cancel()
+	}
+	f.offer(h)
+}
+
+func (f *frontier) finish(j *job, next fate) {
+	j.cancel()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	h := j.host
+	f.stopWaiting(j)
+	if j.isFinished = true; h.gaveUp != nil {
+		next.wait = 0
+	}
+	switch {
+	case !next.again:
+		f.pending--
+		if h.pending--; h.pending == 0 && h.gaveUp == nil {
+			delete(f.hosts, h.key)
+		}
+		f.changed.Broadcast()
+	case next.atFront:
+		h.urls = slices.Insert(h.urls, 0, j.entry)
+		if next.wait > 0 {
+			h.isHeld = true
+			f.later(next.wait, h, func() { h.isHeld = false })
+		}
+	default:
+		again := j.entry
+		f.later(next.wait, h, func() { h.urls = append(h.urls, again) })
+	}
+	f.offer(h)
+}
+
+// later changes a host after a while, under the lock.
+func (f *frontier) later(wait time.Duration, h *host, change func()) {
+	time.AfterFunc(wait, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		change()
+		f.offer(h)
+	})
+}
+
+// The methods below are called with the lock held.
+
+// see reports whether a URL is new.
+func (f *frontier) see(url string) bool {
+	known := len(f.seen)
+	f.seen[maphash.String(f.seed, url)] = struct{}{}
+	return len(f.seen) > known
+}
+
+func (f *frontier) push(key, url string) {
+	h := f.hosts[key]
+	if h == nil {
+		h = &host{key: strings.Clone(key)}
+		f.hosts[h.key] = h
+	}
+	h.urls = append(h.urls, entry{url: url})
+	h.pending++
+	f.pending++
+	f.offer(h)
+}
+
+// offer lists h as ready, if it is.
+func (f *frontier) offer(h *host) {
+	if !h.isReady && h.canStart() {
+		h.isReady, f.ready = true, append(f.ready, h)
+		f.changed.Broadcast()
+	}
+}
+
+func (f *frontier) stopWaiting(j *job) {
+	if !j.isWaiting {
+		return
+	}
+	if j.isWaiting = false; j.host.starting == j {
+		j.host.starting = nil
+	} else {
+		j.host.hops--
+	}
+	f.waiting--
+	f.changed.Broadcast()
+}
+
+func (h *host) canStart() bool {
+	return len(h.urls) > 0 && h.starting == nil && !h.isHeld && h.hops < maxWaitingHops
+}
+
+func popFront[T any](list *[]T) T {
+	first := (*list)[0]
+	clear((*list)[:1])
+	if *list = (*list)[1:]; len(*list) == 0 {
+		*list = nil
+	}
+	return first
+}

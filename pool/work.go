@@ -1,0 +1,145 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/internal/crew"
+	"github.com/polite/polite/internal/pace"
+	"github.com/polite/polite/internal/robots"
+)
+
+const (
+	leastRetryWait = time.Second
+	// longestWait is the longest that the Transport stays away from a robots.txt of its own accord.
+	// A site that asks for more is like a pause above MaxPause, unless GiveUpAfter is longer still.
+	longestWait = 10 * time.Minute
+)
+
+// work makes one try of a URL, and hands its result to handle unless there will be another.
+func (p *Pool) work(ctx context.Context, j *job, handle func(Result) error) error {
+	member := crew.NewMember(p.workers, j.rank, func(hasWorker bool) { p.frontier.setWorking(j, hasWorker) })
+	next := putBack
+	defer func() {
+		p.frontier.finish(j, next)
+		member.Release()
+	}()
+
+	result := Result{URL: j.url}
+	if p.frontier.gaveUp(j) == nil {
+		resp, end, err := p.fetch(j, member) //nolint:bodyclose // end closes it
+		defer end()
+		if ctx.Err() != nil {
+			return nil
+		}
+		if plan, isLast := p.judge(j, resp, err); !isLast {
+			next = plan
+			return nil
+		}
+		result.Response, result.Err = resp, err
+	}
+	if result.Tries = int(j.tries); result.Response == nil && result.Err == nil {
+		result.Err = p.frontier.gaveUp(j)
+	}
+
+	if member.Take(ctx) != nil || ctx.Err() != nil {
+		return nil // Run reports why it was stopped.
+	}
+	next = done
+	err := handle(result)
+	if !errors.Is(err, ErrRetry) {
+		return err
+	}
+	if p.hasRetries(j) && p.frontier.gaveUp(j) == nil {
+		next = retryAfter(leastRetryWait)
+	}
+	return nil
+}
+
+// fetch sends j's request. The caller must call end once it is done with the response.
+func (p *Pool) fetch(j *job, member *crew.Member) (resp *http.Response, end func(), err error) {
+	req, err := p.opts.NewRequest(j.ctx, j.url)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	// NewRequest may have put another context in place of ours.
+	ctx, cancel := context.WithCancel(req.Context())
+	unlink := context.AfterFunc(j.ctx, cancel)
+	resp, err = p.client.Do(req.WithContext(crew.With(ctx, member)))
+	member.Retire()
+	var body io.Closer = http.NoBody
+	if err != nil {
+		resp = nil // The client has closed it.
+	} else {
+		body = resp.Body // The handler may replace it.
+	}
+	return resp, func() {
+		_ = body.Close()
+		unlink()
+		cancel()
+	}, err
+}
+
+// judge notes what a try says about its host. It reports whether the result is
+// the URL's last, and if not, what becomes of the URL.
+func (p *Pool) judge(j *job, resp *http.Response, err error) (next fate, isLast bool) {
+	wasSent := p.frontier.wasSent(j)
+	if !wasSent && p.frontier.gaveUp(j) != nil {
+		return putBack, false // Its wait was cancelled, and it comes round again to be reported.
+	}
+	wait, mayPass := p.outage(err)
+	if mayPass && !wasSent {
+		p.frontier.noteFailure(j, err)
+		return fate{again: true, atFront: true, wait: wait}, false
+	}
+
+	j.tries++
+	failure := err
+	if err == nil && isFailure(resp.StatusCode) {
+		failure = fmt.Errorf("status %d", resp.StatusCode)
+	} else if retry, _ := polite.CheckRetry(j.ctx, &http.Response{StatusCode: http.StatusOK}, err); !retry || !wasSent {
+		failure = nil
+	}
+	// A host that has redirected to another has answered, whatever came of that.
+	if failure != nil && !hasLeftHost(j, resp, err) {
+		p.frontier.noteFailure(j, failure)
+	} else if wasSent {
+		p.frontier.noteAnswer(j)
+	}
+	if (failure != nil || mayPass) && p.hasRetries(j) {
+		return retryAfter(max(wait, leastRetryWait)), false
+	}
+	return done, true
+}
+
+func (p *Pool) hasRetries(j *job) bool { return j.tries > 0 && int(j.tries) <= p.opts.Retries }
+
+// outage reports whether err is a refusal for a reason that may pass, and how long to wait then.
+func (p *Pool) outage(err error) (wait time.Duration, mayPass bool) {
+	if e, ok := errors.AsType[*polite.ThrottledError](err); ok {
+		mayPass = e.Reason == polite.ReasonStore || errors.Is(e.Err, pace.ErrDown)
+	} else if e, ok := errors.AsType[*polite.UnreachableError](err); ok {
+		mayPass = !robots.IsLasting(e.Err)
+	}
+	at, _ := polite.RetryAt(err)
+	wait = max(time.Until(at), leastRetryWait)
+	return wait, mayPass && p.opts.Retries > 0 && wait <= max(longestWait, p.opts.GiveUpAfter)
+}
+
+func isFailure(status int) bool {
+	return status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+}
+
+// hasLeftHost reports whether j's last hop was on another host than its URL.
+func hasLeftHost(j *job, resp *http.Response, err error) bool {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return hostOf(e.URL) != j.host.key
+	}
+	return resp != nil && resp.Request != nil && resp.Request.Response != nil && hostOf(resp.Request.URL.String()) != j.host.key
+}
