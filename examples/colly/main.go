@@ -16,11 +16,17 @@ import (
 
 func main() { demo.Run(os.Stdout, crawl) }
 
-func crawl(out io.Writer, base http.RoundTripper, site string) error {
+// newCollector limits the crawl with MaxTotal. The workers of colly's Parallelism,
+// or of its queue, would all end up waiting for the slowest host.
+func newCollector(base http.RoundTripper) *colly.Collector {
 	c := colly.NewCollector(colly.Async(), colly.UserAgent(demo.UserAgent))
 	c.SetRequestTimeout(0) // colly's would count the time in the queue
-	c.WithTransport(polite.NewTransport(base, polite.Options{Timeout: 10 * time.Second}))
+	c.WithTransport(polite.NewTransport(base, polite.Options{MaxTotal: 8, Timeout: 10 * time.Second}))
+	return c
+}
 
+func crawl(out io.Writer, base http.RoundTripper, site string) error {
+	c := newCollector(base)
 	report := log.New(out, "", 0) // callbacks run side by side
 	c.OnHTML("a[href]", func(e *colly.HTMLElement) {
 		_ = e.Request.Visit(e.Attr("href")) // fails for a page that was visited before
