@@ -1,92 +1,254 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
 
+// What nginx.conf asks for.
 const (
-	retryAfter   = 3 * time.Second
-	jitter       = 10 * time.Millisecond // by which a gap may look short at the server
-	leastOfRate  = 0.97
-	mostOfGrowth = 1.25 // of the heap and the goroutines, from the second sample to the last
+	retryAfter = 3 * time.Second
+	flakyDelay = 500 * time.Millisecond
 )
 
-// delayOf mirrors nginx.conf.
-func delayOf(host string) time.Duration {
-	byLastDigit := [10]float64{0.5, 0.5, 1, 1, 1, 2, 2, 3, 3, 5}
-	name := strings.TrimSuffix(host, ".test")
-	return time.Duration(byLastDigit[name[len(name)-1]-'0'] * float64(time.Second))
-}
+// polite's defaults, spelled out so that the judge shares no code with what it judges.
+const (
+	maxFailures  = 5
+	maxInFlight  = 4
+	maxDownloads = 8
+	downAfter    = 5 * time.Minute
+)
+
+// The tolerances.
+const (
+	jitter       = 10 * time.Millisecond // by which a gap or a pause may look short at the server
+	downMargin   = time.Second           // by which polite may see a run of failures begin later than nginx
+	leastOfRate  = 0.97
+	leastOfQuota = 0.8  // since maxInFlight-1 pages of each window may go unused
+	mostOfGrowth = 1.25 // of the heap and the goroutines, from the second sample to the last
+)
 
 // A verdict is what nginx's log shows.
 type verdict struct {
 	hosts, pages, robotsFetches, busyAnswers int
 	forbidden, shortGaps                     int
 	worstShortfall                           time.Duration
-	asked, taken                             time.Duration // all gaps added up
+	asked, taken                             time.Duration // all gaps of healthy hosts added up
+
+	failures, backoffs, shortBackoffs, recoveries int
+	flakyAsked, flakyTaken                        time.Duration // all gaps and back-offs of flaky hosts added up
+
+	rationedPages, pastQuota int
+	quotaOffered, quotaSpent int // pages, in whole windows
+
+	downloads, mostOpen int
+	slowHosts, filled   int // filled are those that had maxDownloads open at some time
 }
 
 func judge(log io.Reader) (verdict, error) {
-	type arrival struct {
-		at     time.Duration
-		status int
+	hosts, err := readLog(log)
+	if err != nil {
+		return verdict{}, err
 	}
 	var v verdict
-	last := map[string]arrival{}
-	lines := bufio.NewScanner(log)
-	for lines.Scan() {
-		var ended, took float64
-		var host, target string
-		var now arrival
-		if _, err := fmt.Sscan(lines.Text(), &ended, &took, &host, &now.status, &target); err != nil {
-			return v, fmt.Errorf("access log line %q: %w", lines.Text(), err)
-		}
-		if target == "/robots.txt" {
-			v.robotsFetches++
-			continue
-		}
-		if v.pages++; strings.HasPrefix(target, "/private/") || strings.Contains(target, "?session=") {
+	for host, requests := range hosts {
+		v.addHost(host, requests)
+	}
+	return v, nil
+}
+
+func (v *verdict) addHost(host string, requests []request) {
+	pages := slices.DeleteFunc(requests, func(r request) bool { return r.target == "/robots.txt" })
+	if v.robotsFetches += len(requests) - len(pages); len(pages) == 0 {
+		return
+	}
+	v.hosts++
+	for _, p := range pages {
+		if v.pages++; strings.HasPrefix(p.target, "/private/") || strings.Contains(p.target, "?session=") {
 			v.forbidden++
 		}
-		now.at = time.Duration(math.Round((ended-took)*1000)) * time.Millisecond
-		if before, ok := last[host]; ok {
-			asked := delayOf(host)
-			if before.status == 429 {
-				v.busyAnswers++
-				asked = max(asked, retryAfter)
-			}
-			v.addGap(asked, now.at-before.at)
-		}
-		last[host] = now
 	}
-	v.hosts = len(last)
-	return v, lines.Err()
+	switch kindNamed(host) {
+	case healthy:
+		v.addHealthy(pages, delayOf(host))
+	case dead502, deadReset:
+		v.addDead(pages)
+	case flaky502, flakyReset:
+		v.addFlaky(pages)
+	case rationed:
+		v.addRationed(pages)
+	case slow:
+		v.addSlow(pages)
+	}
+}
+
+func (v *verdict) addHealthy(pages []request, delay time.Duration) {
+	for i, next := range pages[1:] {
+		asked, taken := delay, next.arrived-pages[i].arrived
+		if pages[i].status == http.StatusTooManyRequests {
+			v.busyAnswers++
+			asked = max(asked, retryAfter)
+		}
+		v.addGap(asked, taken)
+		v.asked, v.taken = v.asked+asked, v.taken+taken
+	}
 }
 
 func (v *verdict) addGap(asked, taken time.Duration) {
-	v.asked, v.taken, v.worstShortfall = v.asked+asked, v.taken+taken, max(v.worstShortfall, asked-taken)
-	if asked-taken > jitter {
+	if v.worstShortfall = max(v.worstShortfall, asked-taken); asked-taken > jitter {
 		v.shortGaps++
 	}
 }
 
-func (v verdict) rateUsed() float64 { return float64(v.asked) / float64(max(v.taken, 1)) }
-
-func (v verdict) String() string {
-	return fmt.Sprintf("nginx logged %d pages on %d hosts, %d fetches of robots.txt and %d pauses after a 429.\n"+
-		"Forbidden requests: %d. Gaps more than %v short: %d (the worst by %v). Permitted rate used: %.1f%%.",
-		v.pages, v.hosts, v.robotsFetches, v.busyAnswers, v.forbidden, jitter, v.shortGaps, v.worstShortfall, 100*v.rateUsed())
+// addDead judges a host without a delay, to which maxInFlight requests go together.
+// So a failure can only hold back the request that comes that many after it.
+func (v *verdict) addDead(pages []request) {
+	pages = slices.DeleteFunc(pages, request.isReplayed)
+	var run failureRun
+	for i, p := range pages {
+		if p.isFailure() {
+			v.failures++
+		}
+		if pause := run.add(p); i+maxInFlight < len(pages) {
+			v.addBackoff(pause, pages[i+maxInFlight].arrived-p.arrived)
+		}
+	}
 }
 
-func (v verdict) err() error {
-	if v.forbidden > 0 || v.shortGaps > 0 || v.rateUsed() < leastOfRate {
-		return errors.New("the log shows a forbidden request, a short gap, or too little of the rate used")
+// addFlaky judges a host whose delay lets each answer come before the next request.
+func (v *verdict) addFlaky(pages []request) {
+	var run failureRun
+	for i, next := range pages[1:] {
+		p, taken := pages[i], next.arrived-pages[i].arrived
+		var pause time.Duration
+		if !p.isReplayed() {
+			if pause = run.add(p); p.isFailure() {
+				v.failures++
+			}
+		}
+		if pause > 0 && !next.isFailure() {
+			v.recoveries++
+		}
+		v.addGap(flakyDelay, taken)
+		v.addBackoff(pause, taken)
+		v.flakyAsked, v.flakyTaken = v.flakyAsked+max(flakyDelay, pause), v.flakyTaken+taken
 	}
-	return nil
+}
+
+func (v *verdict) addBackoff(asked, taken time.Duration) {
+	if asked == 0 {
+		return
+	}
+	if v.backoffs++; asked-taken > jitter {
+		v.shortBackoffs++
+	}
+}
+
+// A failureRun is a host's failures in a row.
+type failureRun struct {
+	length int
+	since  time.Duration
+}
+
+// add returns the pause that is due after r.
+func (run *failureRun) add(r request) time.Duration {
+	if !r.isFailure() {
+		run.length = 0
+		return 0
+	}
+	if run.length++; run.length == 1 {
+		run.since = r.arrived
+	}
+	switch {
+	case run.length < maxFailures:
+		return 0
+	case r.arrived-run.since >= downAfter+downMargin:
+		return time.Minute
+	}
+	steps := [...]time.Duration{1, 2, 4, 5}
+	return steps[min(run.length-maxFailures, len(steps)-1)] * time.Second
+}
+
+// addRationed counts a page as past the quota if the host refused it, or if it came
+// between an answer and its reset, after as many others as that answer had left.
+func (v *verdict) addRationed(pages []request) {
+	isPast := make([]bool, len(pages))
+	for i, answer := range pages {
+		left := answer.remaining
+		for j := i + 1; j < len(pages) && pages[j].arrived < answer.arrived+answer.reset-jitter; j++ {
+			if pages[j].arrived > answer.ended {
+				left--
+				isPast[j] = isPast[j] || left < 0
+			}
+		}
+	}
+	start := pages[0].arrived
+	whole := (pages[len(pages)-1].arrived - start).Truncate(quotaWindow)
+	v.quotaOffered += quotaPages * int(whole/quotaWindow)
+	for i, p := range pages {
+		if v.rationedPages++; isPast[i] || p.status == http.StatusTooManyRequests {
+			v.pastQuota++
+		} else if p.arrived-start < whole {
+			v.quotaSpent++
+		}
+	}
+}
+
+func (v *verdict) addSlow(pages []request) {
+	var open []request
+	most := 0
+	for _, p := range pages {
+		open = append(slices.DeleteFunc(open, func(r request) bool { return r.ended <= p.arrived }), p)
+		most = max(most, len(open))
+	}
+	v.downloads, v.mostOpen = v.downloads+len(pages), max(v.mostOpen, most)
+	if v.slowHosts++; most >= maxDownloads {
+		v.filled++
+	}
+}
+
+func (v verdict) rateUsed() float64      { return share(v.asked, v.taken) }
+func (v verdict) flakyRateUsed() float64 { return share(v.flakyAsked, v.flakyTaken) }
+func (v verdict) quotaUsed() float64     { return share(v.quotaSpent, v.quotaOffered) }
+
+func share[T int | time.Duration](part, whole T) float64 {
+	return float64(part) / float64(max(whole, 1))
+}
+
+func (v verdict) String() string {
+	return fmt.Sprintf("nginx logged %d pages on %d hosts, %d fetches of robots.txt and %d pauses after a 429.\n",
+		v.pages, v.hosts, v.robotsFetches, v.busyAnswers) +
+		fmt.Sprintf("Forbidden requests: %d. Gaps more than %v short: %d (the worst by %v). Permitted rate used: %.1f%%.\n",
+			v.forbidden, jitter, v.shortGaps, v.worstShortfall, 100*v.rateUsed()) +
+		fmt.Sprintf("Failures: %d. Back-offs: %d, of which short: %d. Recoveries: %d. Rate of flaky hosts used: %.1f%%.\n",
+			v.failures, v.backoffs, v.shortBackoffs, v.recoveries, 100*v.flakyRateUsed()) +
+		fmt.Sprintf("Pages under a quota: %d, of which past it: %d. Quota used: %.1f%%.\n",
+			v.rationedPages, v.pastQuota, 100*v.quotaUsed()) +
+		fmt.Sprintf("Slow downloads: %d. Most open on a host: %d. Hosts that reached %d: %d of %d.",
+			v.downloads, v.mostOpen, maxDownloads, v.filled, v.slowHosts)
+}
+
+// err names each promise that was broken.
+func (v verdict) err() error {
+	var faults []error
+	check := func(isBroken bool, fault string) {
+		if isBroken {
+			faults = append(faults, errors.New("the log shows "+fault))
+		}
+	}
+	check(v.forbidden > 0, "a forbidden request")
+	check(v.shortGaps > 0, "a short gap")
+	check(v.rateUsed() < leastOfRate, "too little of the rate used")
+	check(v.shortBackoffs > 0, "a short back-off")
+	check(v.flakyTaken > 0 && v.flakyRateUsed() < leastOfRate, "flaky hosts left alone for too long")
+	check(v.pastQuota > 0, "a request past a quota")
+	check(v.quotaOffered > 0 && v.quotaUsed() < leastOfQuota, "too little of the quotas used")
+	check(v.mostOpen > maxDownloads, "too many downloads open on a host")
+	check(v.filled < v.slowHosts, "a slow host that never had all its downloads open")
+	return errors.Join(faults...)
 }

@@ -1,6 +1,7 @@
 // Soak crawls many virtual hosts of a real nginx on loopback, with mixed delays,
-// bans and 429s, and then judges the crawl by nginx's own log. It exits 1 if the
-// promise was broken, or if the heap or the goroutines grew.
+// bans, 429s, failures, quotas and slow downloads, and then judges the crawl by
+// nginx's own log. It exits 1 if a promise was broken, or if the heap or the
+// goroutines grew.
 //
 //	go run ./examples/soak [-hosts N] [-for D]
 package main
@@ -15,6 +16,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -31,6 +33,8 @@ import (
 
 //go:embed nginx.conf
 var config string
+
+const downloadBytes = 12 << 10 // which takes about 3 s at the limit_rate of nginx.conf
 
 func main() {
 	log.SetFlags(0)
@@ -56,7 +60,9 @@ func soak(out io.Writer, hosts int, length time.Duration) (v verdict, samples []
 		return v, nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	nginx, err := startNginx(dir)
+	quotas := httptest.NewServer(&quotaServer{windows: map[string]window{}})
+	defer quotas.Close()
+	nginx, err := startNginx(dir, quotas.Listener.Addr().String())
 	if err != nil {
 		return v, nil, err
 	}
@@ -74,12 +80,16 @@ func soak(out io.Writer, hosts int, length time.Duration) (v verdict, samples []
 	return v, samples, err
 }
 
-func startNginx(dir string) (*localserver.Process, error) {
+func startNginx(dir, upstream string) (*localserver.Process, error) {
 	port, err := localserver.FreePort()
 	if err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(strings.Replace(config, "PORT", port, 1)), 0o600); err != nil {
+	filled := strings.NewReplacer("PORT", port, "UPSTREAM", upstream).Replace(config)
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(filled), 0o600),
+		os.WriteFile(filepath.Join(dir, "download"), make([]byte, downloadBytes), 0o600),
+	); err != nil {
 		return nil, err
 	}
 	return localserver.Start(dir, port, "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr")
@@ -99,15 +109,11 @@ func crawl(out io.Writer, addr string, hosts int, length time.Duration) ([]sampl
 	defer crawlers.Wait()
 	defer cancel(nil)
 	for host := range hosts {
-		for first := range 2 { // so that every host always has a queue
+		for first := range kindOf(host).crawlers() {
 			crawlers.Go(func() {
 				// A crawl meets its hosts one after another, not all in one instant.
 				time.Sleep(time.Duration(host) * time.Millisecond)
-				for n := first; ctx.Err() == nil; n += 2 {
-					if err := demo.Get(ctx, client, pageURL(host, n)); err != nil && !errors.Is(err, polite.ErrDisallowed) {
-						cancel(err)
-					}
-				}
+				cancel(crawlHost(ctx, client, host, first))
 			})
 		}
 	}
@@ -126,17 +132,24 @@ func crawl(out io.Writer, addr string, hosts int, length time.Duration) ([]sampl
 	return samples, nil
 }
 
-func pageURL(host, n int) string {
-	path := "/page/"
-	switch {
-	case n%7 == 3:
-		path = "/private/"
-	case n%11 == 5:
-		path = "/page?session="
-	case n%25 == 2 && host%7 == 0:
-		path = "/busy/"
+// crawlHost fetches one crawler's share of a host's pages, until ctx ends or there is an error that the host doesn't explain.
+func crawlHost(ctx context.Context, client *http.Client, host, first int) error {
+	k := kindOf(host)
+	for n := first; ctx.Err() == nil; n += k.crawlers() {
+		err := demo.Get(ctx, client, pageURL(host, n))
+		switch at, later := polite.RetryAt(err); {
+		case err == nil, errors.Is(err, polite.ErrDisallowed):
+		case later && (k == dead502 || k == deadReset): // polite has given the host up for a minute.
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Until(at)):
+			}
+		case !later && (k == deadReset || k == flakyReset): // A reset has many spellings.
+		default:
+			return err
+		}
 	}
-	return fmt.Sprintf("http://host%d.test%s%d", host, path, n)
+	return ctx.Err()
 }
 
 type sample struct{ heap, goroutines uint64 }
