@@ -58,7 +58,7 @@ func (t *Transport) endRobots(ctx context.Context, turn *pace.Turn, queue string
 	if resp != nil && resp.StatusCode >= 400 {
 		o.RetryAfter = header.RetryAfter(resp.Header)
 	}
-	pause, _ := turn.End(o, wrapBody(ctx, resp))
+	pause, _ := turn.End(&o, wrapBody(ctx, resp))
 	if pause > 0 {
 		clock.Stop()
 		defer clock.Resume()
@@ -88,7 +88,7 @@ func (t *Transport) sendOwnRobots(v *visit) (resp *http.Response, err error) {
 		if pause := t.endRobots(req.Context(), &turn, v.queue, clock, resp); pause > 0 {
 			clock.Stop()
 			defer clock.Resume()
-			t.reportPause(v, ending{resp: resp}, pause)
+			t.reportPause(v, &ending{resp: resp}, pause)
 		}
 	}()
 	return exchange(clock, t.base, t.outgoing(v))
@@ -100,6 +100,7 @@ func (t *Transport) takeWorker(v *visit) error {
 	if v.member == nil {
 		return nil
 	}
+	v.now = time.Now()
 	if pause := t.hosts.Paused(v.queue, v.now); pause.Reason != "" {
 		if err := v.sitOut(pause); err != nil {
 			return err

@@ -2,6 +2,7 @@ package polite
 
 import (
 	"errors"
+	"time"
 )
 
 // check finds the rules for v, and refuses it if they forbid it.
@@ -36,6 +37,7 @@ func (t *Transport) renewRules(v *visit) error {
 		return nil
 	}
 	t.robots.watch(v)
+	v.now = time.Now()
 	for {
 		if v.rules = t.robots.newest(v); v.rules.isFresh(v.now) {
 			return nil

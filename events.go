@@ -68,7 +68,7 @@ func (t *Transport) reportWait(v *visit) {
 	}
 }
 
-func (t *Transport) reportPause(v *visit, e ending, length time.Duration) {
+func (t *Transport) reportPause(v *visit, e *ending, length time.Duration) {
 	v.count(&t.counters.pauses)
 	if !t.isObserved() {
 		return

@@ -78,7 +78,7 @@ func (t *Transport) complete(r *rules) *rules {
 		return r
 	}
 	r.size += r.policy.Size()
-	r.pace = pace.NewRules(t.opts.pace(), maphash.Comparable(seed, s.key()), r.policy, max(t.opts.MinDelay, t.settings.lookup(s).MinDelay))
+	r.pace.Init(t.opts.pace(), maphash.Comparable(seed, s.key()), r.policy, max(t.opts.MinDelay, t.settings.lookup(s).MinDelay))
 	return r
 }
 

@@ -19,6 +19,9 @@ type turn struct {
 
 // wait fills in v's turn when it has come.
 func (t *Transport) wait(v *visit, u *turn) error {
+	if v.purpose.receipts != nil {
+		v.now = time.Now() // It may become the receipt's Sent.
+	}
 	if v.reported != nil {
 		v.awaitReport(time.Time{}) // That may take long, so it goes by the queue, where it is checked again.
 	} else if v.member == nil && t.hosts.TryTake(&u.Turn, v.queue, &v.rules.pace, v.now) {
@@ -29,7 +32,6 @@ func (t *Transport) wait(v *visit, u *turn) error {
 
 // waitAgain puts a request that has had a turn back at the head of its queue.
 func (t *Transport) waitAgain(v *visit, u *turn) error {
-	v.now = time.Now()
 	return t.waitInQueue(v, u, pace.Request{Patience: pace.Patience{Deadline: v.patience().Deadline}, Rules: &v.rules.pace, Again: true})
 }
 
@@ -41,6 +43,7 @@ const hookPatience = 10 * time.Millisecond
 func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 	t.robots.watch(v)
 	req.Arrival, req.Workers = t.arrival(v), v.member.Workers()
+	v.now = time.Now()
 	v.waiter = t.hosts.Join(v.queue, req, v.now)
 	lease, start := t.fleet.Turn(v.queue), v.now
 	defer func() {
@@ -145,11 +148,27 @@ type ending struct {
 	unsent bool // for certain
 }
 
-// learn ends a turn, and tells the fleet and the user what came of it.
-func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
+// learn ends a turn, and lets the host learn from its answer.
+func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e *ending) {
 	var room header.Quotas
-	pause, gap := u.End(e.outcome(v, &room), wrapBody(v.req.Context(), e.resp))
-	v.sentAt = u.SentAt()
+	var o pace.Outcome
+	if e.resp == nil {
+		o.Kind = e.failure(v)
+	} else {
+		readAnswer(&o, e.resp)
+		o.Quotas = header.ReadQuotas(e.resp.Header, &room)
+	}
+	pause, gap := u.End(&o, wrapBody(v.req.Context(), e.resp))
+	if v.purpose.receipts != nil {
+		v.sentAt = u.SentAt()
+	}
+	if pause > 0 || u.lease != nil || v.waited > 0 || e.wasRedirected(v) {
+		t.tell(v, u, clock, e, pause, gap)
+	}
+}
+
+// tell tells the fleet and the user what came of a turn.
+func (t *Transport) tell(v *visit, u *turn, clock *wire.Clock, e *ending, pause, gap time.Duration) {
 	clock.Stop() // The time of the Store and of the user's hook is not the page's.
 	defer clock.Resume()
 	if pause > 0 {
@@ -159,7 +178,7 @@ func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
 		u.lease.Release(gap)
 		_ = v.block(u.lease.Settled(), time.Time{}) // The process may exit once we return.
 	}
-	if e.resp != nil && e.resp.Request != nil && e.resp.Request.Response != nil && e.resp.Request.Response != v.req.Response {
+	if e.wasRedirected(v) {
 		t.warnOfRedirects(v)
 	}
 	if v.waited > 0 {
@@ -170,29 +189,34 @@ func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e ending) {
 	}
 }
 
-// outcome reads all that an ending says about the pace.
-func (e ending) outcome(v *visit, room *header.Quotas) pace.Outcome {
-	if e.resp == nil {
-		if e.err == nil || isRefusal(e.err) || v.cancelled() != nil {
-			return givenUp(!e.unsent)
-		}
-		if strings.HasPrefix(e.err.Error(), "net/http: invalid ") { // The caller's header or method was refused, with an error of no type.
-			return givenUp(false)
-		}
-		return pace.Outcome{Kind: pace.Broken}
-	}
-	status, h := e.resp.StatusCode, e.resp.Header
-	o := pace.Outcome{Kind: pace.Answered, Quotas: header.ReadQuotas(h, room)}
-	if status >= 300 {
-		o.RetryAfter = header.RetryAfter(h)
-	}
+// wasRedirected reports whether the base has followed a redirect by itself.
+func (e *ending) wasRedirected(v *visit) bool {
+	return e.resp != nil && e.resp.Request != nil && e.resp.Request.Response != nil && e.resp.Request.Response != v.req.Response
+}
+
+// failure says whose fault it is that there was no answer.
+func (e *ending) failure(v *visit) pace.Kind {
 	switch {
+	case e.err == nil || isRefusal(e.err) || v.cancelled() != nil:
+		return givenUp(!e.unsent)
+	case strings.HasPrefix(e.err.Error(), "net/http: invalid "): // The caller's header or method was refused, with an error of no type.
+		return pace.Unsent
+	}
+	return pace.Broken
+}
+
+// readAnswer notes what a response's status says about the pace, and the headers that go with that.
+func readAnswer(o *pace.Outcome, resp *http.Response) {
+	status := resp.StatusCode
+	if o.Kind = pace.Answered; status < 300 {
+		return
+	}
+	switch o.RetryAfter = header.RetryAfter(resp.Header); {
 	case isBusy(status):
-		o.Kind, o.BareReset = pace.Busy, header.BareReset(h)
+		o.Kind, o.BareReset = pace.Busy, header.BareReset(resp.Header)
 	case status >= 500 || status == http.StatusRequestTimeout:
 		o.Kind = pace.Failed
 	}
-	return o
 }
 
 // isBusy knows the numbers that some servers use in place of 429 and 503.

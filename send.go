@@ -2,6 +2,7 @@ package polite
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ func (t *Transport) sendAndLearn(v *visit, u *turn) (resp *http.Response, err er
 		return held.send()
 	}
 	clock := t.startClock(v.req)
-	defer func() { t.learn(v, u, clock, ending{resp: resp, err: err}) }()
+	defer func() { t.learn(v, u, clock, &ending{resp: resp, err: err}) }()
 	return exchange(clock, t.base, t.outgoing(v))
 }
 
@@ -63,7 +64,7 @@ func (t *Transport) startClock(req *http.Request) *wire.Clock {
 // outgoing returns v's request, or a copy of it with the headers that we must set.
 func (t *Transport) outgoing(v *visit) *http.Request {
 	req := v.req
-	if ua := req.Header["User-Agent"]; t.opts.UserAgent != "" && (len(ua) != 1 || ua[0] != t.opts.UserAgent) {
+	if t.opts.UserAgent != "" && !slices.Equal(req.Header["User-Agent"], []string{t.opts.UserAgent}) {
 		req = withHeader(req, "User-Agent", t.opts.UserAgent)
 	}
 	if v.purpose.needsTerms() {
@@ -78,15 +79,19 @@ func (t *Transport) outgoing(v *visit) *http.Request {
 
 // withHeader returns a copy of req in which one header is replaced, however its name was spelled.
 func withHeader(req *http.Request, name, value string) *http.Request {
-	clone := *req
+	// One allocation holds both the request and the value.
+	clone := &struct {
+		http.Request
+		values [1]string
+	}{*req, [1]string{value}}
 	clone.Header = make(http.Header, len(req.Header)+1)
 	for other, values := range req.Header {
 		if len(other) != len(name) || !strings.EqualFold(other, name) {
 			clone.Header[other] = values
 		}
 	}
-	clone.Header[name] = []string{value}
-	return &clone
+	clone.Header[name] = clone.values[:]
+	return &clone.Request
 }
 
 // A heldTurn is a turn on a host with a gap, which is held until the request
@@ -102,7 +107,7 @@ func (h *heldTurn) send() (resp *http.Response, err error) {
 	s := &wire.Send{Base: t.base, Turn: h, Clock: wire.Start(v.req.Context(), t.opts.Timeout), Rewrites: t.baseRewrites.Load()}
 	defer func() {
 		t.noteRewriting(v.req, resp)
-		t.learn(v, &h.turn, s.Clock, ending{resp, err, s.IsUnsent()})
+		t.learn(v, &h.turn, s.Clock, &ending{resp, err, s.IsUnsent()})
 	}()
 	return exchange(s.Clock, s, t.outgoing(v))
 }
@@ -138,7 +143,7 @@ func (h *heldTurn) Refuse(used bool) error {
 }
 
 func (h *heldTurn) giveUp(used bool) {
-	_, gap := h.turn.End(givenUp(used), nil)
+	_, gap := h.turn.End(&pace.Outcome{Kind: givenUp(used)}, nil)
 	h.turn.lease.Release(gap)
 	h.visit.member.Release()
 }
@@ -150,9 +155,9 @@ func (h *heldTurn) report(err error) error {
 	return err
 }
 
-func givenUp(sent bool) pace.Outcome {
+func givenUp(sent bool) pace.Kind {
 	if sent {
-		return pace.Outcome{Kind: pace.Abandoned}
+		return pace.Abandoned
 	}
-	return pace.Outcome{Kind: pace.Unsent}
+	return pace.Unsent
 }

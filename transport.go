@@ -34,7 +34,9 @@ type Transport struct {
 	retrier  *retrier // nil unless the base was a go-retryablehttp client
 	opts     Options
 	settings hostTable
-	optsErr  error // NewTransport can't return it, so every request does
+	agent    string  // the name in Options.UserAgent, unless Options.Agents overrides it
+	purpose  purpose // of a request whose context says nothing
+	optsErr  error   // NewTransport can't return it, so every request does
 
 	budget *lru.Budget
 	room   *robots.Room
@@ -65,6 +67,10 @@ func NewTransport(base http.RoundTripper, opts Options) *Transport {
 		base = http.DefaultTransport
 	}
 	t.base, t.opts = base, opts.withDefaults()
+	if len(opts.Agents) == 0 {
+		t.agent = match.Agent(opts.UserAgent)
+	}
+	t.purpose.uses = t.opts.Uses
 	t.settings, t.optsErr = newHostTable(opts.Hosts)
 	t.budget = lru.NewBudget(t.opts.MaxCacheBytes)
 	t.robots = newRobotsCache(t.budget, t.opts.MaxCacheBytes)
@@ -120,7 +126,7 @@ func (t *Transport) get(v *visit, req *http.Request) (*http.Response, error) {
 	if err := t.identify(v, req); err != nil {
 		return nil, t.refuse(req, v, err)
 	}
-	if v.target == robotsPath {
+	if v.isForRobots {
 		return t.sendOwnRobots(v)
 	}
 	if err := t.check(v); err != nil {
@@ -151,7 +157,7 @@ func (t *Transport) Check(ctx context.Context, url string) error {
 		return err
 	}
 	var v visit
-	if err := t.identify(&v, req); err != nil || v.target == robotsPath {
+	if err := t.identify(&v, req); err != nil || v.isForRobots {
 		return err
 	}
 	defer t.robots.unwatch(&v)

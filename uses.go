@@ -22,7 +22,7 @@ type purposeKey struct{}
 // WithUses returns a context whose requests are for the given uses, in place of
 // [Options.Uses]. With none, no page is refused or withheld for its terms.
 func WithUses(ctx context.Context, uses ...terms.Use) context.Context {
-	p, _ := ctx.Value(purposeKey{}).(purpose)
+	p := copyPurpose(ctx)
 	p.uses, p.hasUses = slices.Clone(uses), true
 	return context.WithValue(ctx, purposeKey{}, p)
 }
@@ -33,17 +33,27 @@ func WithUses(ctx context.Context, uses ...terms.Use) context.Context {
 // To find the meta tags of an HTML page, its first 2 MiB are read ahead. The
 // caller still gets every byte.
 func WithReceipts(ctx context.Context, f func(Receipt)) context.Context {
-	p, _ := ctx.Value(purposeKey{}).(purpose)
+	p := copyPurpose(ctx)
 	p.receipts = f
 	return context.WithValue(ctx, purposeKey{}, p)
 }
 
-func (t *Transport) purposeOf(req *http.Request) purpose {
-	p, _ := req.Context().Value(purposeKey{}).(purpose)
-	if !p.hasUses {
-		p.uses = t.opts.Uses
+func copyPurpose(ctx context.Context) *purpose {
+	if p, ok := ctx.Value(purposeKey{}).(*purpose); ok {
+		return new(*p)
 	}
-	return p
+	return &purpose{}
+}
+
+func (t *Transport) purposeOf(req *http.Request) *purpose {
+	switch p, ok := req.Context().Value(purposeKey{}).(*purpose); {
+	case !ok:
+		return &t.purpose
+	case !p.hasUses:
+		return &purpose{uses: t.opts.Uses, receipts: p.receipts}
+	default:
+		return p
+	}
 }
 
 var knownUses = []terms.Use{terms.Search, terms.Follow, terms.Archive, terms.AIInput, terms.AITrain}

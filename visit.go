@@ -53,22 +53,22 @@ func (s source) clone() source {
 
 // A visit is one request on its way through the Transport.
 type visit struct {
-	req       *http.Request
-	source    source
-	target    string // the path and query
-	userAgent string
-	queue     string    // the key of its host's queue
-	now       time.Time // read again only after blocking, since a warm request would feel a second read
-	rules     *rules
-	purpose   purpose
-	member    *crew.Member // nil unless a pool sends it
-	sentAt    time.Time
-	watch     *watch       // nil until it has to wait for something
-	waiter    *pace.Waiter // nil unless it is in a queue
-	arrival   int64
-	reported  <-chan struct{} // of a refresh that it started, until the hook has had the event
-	waited    time.Duration   // in the queue
-	reason    Reason          // why it waited
+	req         *http.Request
+	source      source
+	isForRobots bool
+	userAgent   string
+	queue       string    // the key of its host's queue
+	now         time.Time // from [pace.Hosts.Now] at first, and exact once the request has to wait
+	rules       *rules
+	purpose     *purpose
+	member      *crew.Member // nil unless a pool sends it
+	sentAt      time.Time
+	watch       *watch       // nil until it has to wait for something
+	waiter      *pace.Waiter // nil unless it is in a queue
+	arrival     int64
+	reported    <-chan struct{} // of a refresh that it started, until the hook has had the event
+	waited      time.Duration   // in the queue
+	reason      Reason          // why it waited
 }
 
 func (t *Transport) skips(req *http.Request) bool {
@@ -105,12 +105,12 @@ func (t *Transport) identify(v *visit, req *http.Request) error {
 	if t.opts.HostKey != nil {
 		v.queue = t.opts.HostKey(u)
 	}
-	v.target = u.RequestURI()
+	v.isForRobots = u.RawQuery == "" && (u.Path == robotsPath || u.Opaque != "") && u.RequestURI() == robotsPath
 	v.userAgent, v.purpose = t.userAgentFor(req), t.purposeOf(req)
-	if len(t.opts.Agents) == 0 {
+	if v.source.agent = t.agent; len(t.opts.Agents) == 0 && t.opts.UserAgent == "" {
 		v.source.agent = match.Agent(v.userAgent)
 	}
-	v.now = time.Now()
+	v.now = t.hosts.Now()
 	if t.optsErr != nil {
 		return finalError{t.optsErr}
 	}
@@ -145,20 +145,18 @@ func (t *Transport) userAgentFor(req *http.Request) string {
 
 // verdict returns the error for a request that r forbids, outright or for one of its uses.
 func (v *visit) verdict(r *rules) error {
-	target, policy := v.target, r.policy
-	allowed := policy.Allowed(target)
-	if allowed && strings.Contains(target, "#") {
-		// Only a hand-built URL sends a #, and servers differ on whether it ends the target.
-		target = strings.ReplaceAll(target, "#", "%23")
-		allowed = policy.Allowed(target)
-	}
-	if !allowed {
+	policy, u := r.policy, v.req.URL
+	if !allows(policy, u) {
+		target := u.RequestURI()
+		if policy.Allowed(target) {
+			target = escapeHash(target)
+		}
 		return &DisallowedError{URL: v.url(), Agent: policy.Agent(), Rule: policy.Match(target).Rule}
 	}
 	if !v.purpose.canRefuse() {
 		return nil
 	}
-	if reserved := v.purpose.reservation(terms.FromRobots(policy, v.target)); reserved != nil {
+	if reserved := v.purpose.reservation(terms.FromRobots(policy, u.RequestURI())); reserved != nil {
 		reserved.URL, reserved.agent = v.url(), policy.Agent()
 		return reserved
 	}
@@ -172,8 +170,9 @@ func (v *visit) receipt(said terms.Terms, unread bool) Receipt {
 	if r == nil {
 		return receipt
 	}
-	receipt.Agent, receipt.Rule = r.policy.Agent(), r.policy.Match(v.target).Rule
-	receipt.Terms = append(terms.FromRobots(r.policy, v.target), said...)
+	target := v.req.URL.RequestURI()
+	receipt.Agent, receipt.Rule = r.policy.Agent(), r.policy.Match(target).Rule
+	receipt.Terms = append(terms.FromRobots(r.policy, target), said...)
 	receipt.RobotsStatus, receipt.RobotsFetched = r.Status, r.Fetched
 	if r.Status/100 == 2 {
 		receipt.RobotsSHA256 = hex.EncodeToString(r.sha256[:])
@@ -201,7 +200,7 @@ func (v *visit) awaitReport(until time.Time) bool {
 
 // count adds v to one of the counters of Stats, unless it is the caller's own request for robots.txt.
 func (v *visit) count(counter *atomic.Int64) {
-	if v.target != robotsPath {
+	if !v.isForRobots {
 		counter.Add(1)
 	}
 }

@@ -77,7 +77,8 @@ func removeDotSegments(target string) string {
 	if !hasDotSegments(target) {
 		return target
 	}
-	path, _, _ := strings.Cut(target, "?")
+	// The copy keeps the caller's string from escaping, so that it can stay on a stack.
+	path, _, _ := strings.Cut(strings.Clone(target), "?")
 	var kept []string
 	endsInDots := false
 	for segment := range strings.SplitSeq(path[1:], "/") {

@@ -30,6 +30,10 @@ var families = [...]family{
 
 // ReadQuotas returns the quotas that a response announces, as a slice of room.
 func ReadQuotas(h http.Header, room *Quotas) []Quota {
+	// Most responses have none, and this is the quickest way to see that.
+	if h["Ratelimit"] == nil && h[families[0].remaining] == nil && h[families[1].remaining] == nil && h[families[2].remaining] == nil {
+		return nil
+	}
 	quotas := room[:0]
 	each(h, false, func(q Quota) {
 		if len(quotas) < len(room) {

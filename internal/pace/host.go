@@ -47,8 +47,12 @@ func (h *host) tryTake(t *Turn, r *Rules, now time.Time) bool {
 	if h.evicted || h.queue.len() > 0 || h.isBlocked(now) {
 		return false
 	}
-	if _, why := h.opening(r, h.gaps.own(r), now); why != "" {
-		return false
+	// Most hosts ask for nothing, and need no working out.
+	if r.paced || r.visits || h.gaps.owed > 0 || now.Before(h.pauses.until) {
+		now = time.Now() // The caller's may be from [Hosts.Now].
+		if _, why := h.opening(r, h.gaps.own(r), now); why != "" {
+			return false
+		}
 	}
 	h.grant(t, ForPage, r, now)
 	return true
@@ -204,7 +208,7 @@ func (h *host) isStale(r *Rules) bool {
 	return now.Before(h.pauses.until) || r.nextVisit(now).After(now) || now.Sub(h.gaps.lastSend) < r.interval(now)
 }
 
-func (h *host) end(t *Turn, o Outcome, body *Download) (pause, gap time.Duration) {
+func (h *host) end(t *Turn, o *Outcome, body *Download) (pause, gap time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if t.ended {
@@ -373,7 +377,8 @@ func (h *host) remove(w *Waiter) {
 func (h *host) grant(t *Turn, purpose Purpose, r *Rules, now time.Time) {
 	h.load.add(purpose, 1)
 	h.sends++
-	*t = Turn{host: h, purpose: purpose, rules: r, sentAt: now, nth: h.sends, pauses: h.pauses.begun}
+	t.host, t.purpose, t.rules, t.sentAt = h, purpose, r, now
+	t.nth, t.pauses, t.ended = h.sends, h.pauses.begun, false
 	if purpose != ForPage {
 		return
 	}
@@ -390,7 +395,7 @@ func (h *host) grant(t *Turn, purpose Purpose, r *Rules, now time.Time) {
 }
 
 // learn takes in how a page ended, and returns the pause and the gap that are due.
-func (h *host) learn(t *Turn, o Outcome) (pause, gap time.Duration) {
+func (h *host) learn(t *Turn, o *Outcome) (pause, gap time.Duration) {
 	if t.rules.paced {
 		now := time.Now()
 		if h.config.LatencyFactor > 0 && o.Kind != Abandoned && o.Kind != Unsent {

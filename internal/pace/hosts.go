@@ -57,6 +57,9 @@ func NewHosts(config Config, budget *lru.Budget) *Hosts {
 	return hs
 }
 
+// Now is a cheaper time.Now, which reads only the monotonic clock. Its time of day may have drifted, so it is only for comparing.
+func (hs *Hosts) Now() time.Time { return hs.epoch.Add(time.Since(hs.epoch)) }
+
 // clock is the time as a number, which an atomic can hold.
 func (hs *Hosts) clock() int64 { return max(int64(time.Since(hs.epoch)), 0) }
 
@@ -79,7 +82,14 @@ func (hs *Hosts) get(key string) *host {
 // TryTake fills in turn and reports true if the host is free now and nobody is waiting for it.
 // It never does if the turn needs a place under MaxTotal, or the fleet's consent.
 func (hs *Hosts) TryTake(turn *Turn, key string, r *Rules, now time.Time) bool {
-	return !hs.config.Shared && hs.total == nil && hs.get(key).tryTake(turn, r, now)
+	if hs.config.Shared || hs.total != nil {
+		return false
+	}
+	h := hs.table.GetHinted(key, &r.host)
+	if h == nil {
+		h = hs.get(key)
+	}
+	return h.tryTake(turn, r, now)
 }
 
 // Join puts a request in a host's queue. The caller polls the Waiter, and must call Leave in the end.

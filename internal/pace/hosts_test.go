@@ -18,7 +18,7 @@ func send(t *testing.T, hs *Hosts, key string, r *Rules) {
 		}
 		time.Sleep(time.Until(a.WakeAt))
 	}
-	turn.End(Outcome{Kind: Answered}, nil)
+	turn.End(&Outcome{Kind: Answered}, nil)
 }
 
 func TestEvictionShortensNoGap(t *testing.T) {

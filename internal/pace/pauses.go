@@ -27,7 +27,7 @@ type pauses struct {
 //
 // Requests that were already out when the last pause began will be refused for
 // the same reason. Their answers are no news, and neither double nor end the back-off.
-func (p *pauses) learn(config *Config, o Outcome, isNews bool, others int) time.Duration {
+func (p *pauses) learn(config *Config, o *Outcome, isNews bool, others int) time.Duration {
 	if o.Kind == Abandoned || o.Kind == Unsent {
 		return 0
 	}
@@ -42,7 +42,7 @@ func (p *pauses) learn(config *Config, o Outcome, isNews bool, others int) time.
 }
 
 // asked returns the pause that the host has asked for. The first way of asking that applies decides.
-func (p *pauses) asked(o Outcome, isNews bool, others int) (length time.Duration) {
+func (p *pauses) asked(o *Outcome, isNews bool, others int) (length time.Duration) {
 	if o.RetryAfter > 0 {
 		return o.RetryAfter
 	}

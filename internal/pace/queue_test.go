@@ -16,7 +16,9 @@ func newHosts(budget int64) *Hosts {
 }
 
 func rulesOf(hs *Hosts, id uint64, lines string) *Rules {
-	return new(NewRules(hs.config, id, match.Compile(parse.Bytes([]byte("User-agent: *\n"+lines)), "any"), 0))
+	r := new(Rules)
+	r.Init(hs.config, id, match.Compile(parse.Bytes([]byte("User-agent: *\n"+lines)), "any"), 0)
+	return r
 }
 
 // After each pause of a long run, exactly those must be left whose turn still comes in time.

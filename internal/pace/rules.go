@@ -4,11 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/match"
 	"github.com/polite/polite/parse"
 )
 
-// Rules is the pace that one origin asks of one agent. It never changes.
+// Rules is the pace that one origin asks of one agent. It never changes after Init.
 // Several origins may share a queue, each with rules of its own.
 type Rules struct {
 	id      uint64 // the same for every version of one origin's rules
@@ -18,11 +19,13 @@ type Rules struct {
 	varies  bool          // the site's gap depends on the time of day
 	visits  bool          // Visit-time applies
 	paced   bool          // there may be a gap to keep
+
+	host lru.Hint // the one that they were last used on
 }
 
-// NewRules works out once what every request would otherwise ask the policy.
-func NewRules(config Config, id uint64, policy *match.Policy, minDelay time.Duration) Rules {
-	r := Rules{id: id, policy: policy, floor: min(max(minDelay, 0), Forever)}
+// Init works out once what every request would otherwise ask the policy.
+func (r *Rules) Init(config Config, id uint64, policy *match.Policy, minDelay time.Duration) {
+	r.id, r.policy, r.floor = id, policy, min(max(minDelay, 0), Forever)
 	r.visits = !config.IgnoreVisitTime && len(policy.VisitTimes()) > 0
 	r.varies = slices.ContainsFunc(policy.RequestRates(), func(rate parse.Rate) bool { return rate.Window != nil })
 	r.slowest = r.interval(time.Time{})
@@ -30,7 +33,6 @@ func NewRules(config Config, id uint64, policy *match.Policy, minDelay time.Dura
 		r.slowest = max(r.slowest, r.interval(time.Time{}.Add(minute)))
 	}
 	r.paced = r.slowest > 0 || r.floor > 0 || config.LatencyFactor > 0
-	return r
 }
 
 // IsPaced reports whether there may be a gap to keep.

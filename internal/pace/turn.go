@@ -45,7 +45,7 @@ func (t *Turn) Stale(newest *Rules) bool { return t.host.isStale(newest) }
 // request slips out before a pause. If body is not nil, the request stays open
 // until that is done. End returns the pause and the gap that begin now, if any.
 // Only the first call counts.
-func (t *Turn) End(o Outcome, body *Download) (pause, gap time.Duration) {
+func (t *Turn) End(o *Outcome, body *Download) (pause, gap time.Duration) {
 	return t.host.end(t, o, body)
 }
 

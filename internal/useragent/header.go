@@ -118,11 +118,13 @@ func words(header string) iter.Seq2[string, bool] {
 
 // firstWord returns s up to its first separator or slash.
 func firstWord(s string) string {
-	end := 0
-	for end < len(s) && s[end] != '/' && wordBreak(s[end:]) == 0 {
-		end++
+	for i := range len(s) {
+		// This runs for every request, so letters are passed over first.
+		if b := s[i]; (b < 'A' || b > 'z') && (b == '/' || wordBreak(s[i:]) > 0) {
+			return s[:i]
+		}
 	}
-	return s[:end]
+	return s
 }
 
 // wordBreak returns the length of the separator that a non-empty s starts with, or 0.
