@@ -3,6 +3,7 @@ package parse
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"strings"
 	"unicode/utf16"
 )
@@ -68,6 +69,31 @@ func (s *scanner) next() string {
 		s.pos = s.lf + 1
 	}
 	return line
+}
+
+// takePlainWord returns the text from start to the end of its line, and moves on to the
+// next. It does nothing unless that text is printable ASCII, without a comment or a tag at its end.
+func (s *scanner) takePlainWord(start int) (word string, ok bool) {
+	const ones = 0x0101010101010101
+	for i := start; i+8 < len(s.text); i += 8 {
+		// This sets the high bit of the first of eight bytes that is below $ or above ASCII.
+		b := binary.LittleEndian.Uint64([]byte(s.text[i : i+8]))
+		odd := (b | (b - '$'*ones)) & (0x80 * ones)
+		if odd == 0 {
+			continue
+		}
+		end := i + bits.TrailingZeros64(odd)/8
+		last := end
+		if s.text[end] == '\r' && s.text[end+1] == '\n' {
+			last++
+		}
+		if s.text[last] != '\n' || s.text[end-1] == '>' {
+			break
+		}
+		s.pos = last + 1
+		return s.text[start:end], true
+	}
+	return "", false
 }
 
 // find returns the length of the text if b doesn't occur again.

@@ -44,9 +44,12 @@ func parse(d Dialect, data []byte, limit int) *File {
 	p.rules = make([]Rule, 0, min(strings.Count(text, "\n")+1, len(text)/len("Disallow: /\n")))
 
 	pastPortable := 0
-	for s := newScanner(text); s.more(); {
+	s := newScanner(text) // Declared in the loop, it would be copied for each line.
+	for s.more() {
 		p.line++
-		p.readLine(s.next())
+		if d == Google || !p.readPlainLine(&s) {
+			p.readLine(s.next())
+		}
 		if pastPortable == 0 && min(s.pos, len(text)) > portableSize {
 			pastPortable = p.line
 		}
@@ -58,6 +61,37 @@ func parse(d Dialect, data []byte, limit int) *File {
 	p.reportSize(len(data), limit, pastPortable)
 	slices.SortStableFunc(p.file.Diagnostics, func(a, b Diagnostic) int { return a.Line - b.Line })
 	return p.file
+}
+
+// readPlainLine reads the next line if it is written as nearly all are: a rule or a
+// User-agent, one space, and a value with nothing to trim or report. One pass
+// over the value then finds its end and shows all that.
+func (p *parser) readPlainLine(s *scanner) bool {
+	rest, k := s.text[s.pos:], keyUserAgent
+	var start int
+	switch {
+	case len(rest) < len("User-agent: "):
+		return false
+	case rest[:11] == "Disallow: /" && len(p.agents) > 0:
+		k, start = keyDisallow, len("Disallow: ")
+	case rest[:8] == "Allow: /" && len(p.agents) > 0:
+		k, start = keyAllow, len("Allow: ")
+	case rest[:12] == "User-agent: " || rest[:12] == "User-Agent: ":
+		start = len("User-agent: ")
+	default:
+		return false
+	}
+	value, ok := s.takePlainWord(s.pos + start)
+	switch {
+	case !ok:
+	case k == keyUserAgent:
+		p.addAgent(value)
+	case len(value) <= len("/*"):
+		p.addRule(k == keyAllow, value)
+	default:
+		p.rules = append(p.rules, Rule{k == keyAllow, value, p.line})
+	}
+	return ok
 }
 
 func (p *parser) readLine(line string) {
