@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/polite/polite/parse"
@@ -20,7 +21,10 @@ func (x *index) build(d parse.Dialect, groups []*parse.Group) {
 			size += len(g.Rules[i].Pattern)
 		}
 	}
-	x.rules, x.buckets = make([]rule, 0, count), make([]bucket, count)
+	if size == 0 {
+		return
+	}
+	x.rules, x.buckets = make([]rule, 1, 1+count), make([]bucket, count)
 	b := indexBuilder{index: x}
 	b.patterns.Grow(size)
 	for _, g := range groups {
@@ -54,33 +58,34 @@ func (b *indexBuilder) addGoogle(r *parse.Rule) {
 	if name := strings.LastIndexByte(pattern, '/') + 1; r.Allow && name > 0 && strings.HasPrefix(pattern[name:], "index.htm") {
 		folder := pattern[:name] + "$"
 		b.add(r, folder, signature(folder))
-		b.rules[len(b.rules)-1].implied = true
+		b.rules[len(b.rules)-1].facts |= flagImplied
 	}
 }
 
 func (b *indexBuilder) add(written *parse.Rule, pattern string, sig uint32) {
-	b.rules = append(b.rules, rule{})
-	r, head := &b.rules[len(b.rules)-1], pattern
-	if sig&(sigStar|sigDollar) != 0 {
-		head, r.anchored = cutHead(pattern)
-	}
-	r.allow, r.line, r.needs = written.Allow, int32(written.Line), sig&^(sigStar|sigDollar)
-	r.start = uint32(b.patterns.Len())
-	r.headEnd, r.end = r.start+uint32(len(head)), r.start+uint32(len(pattern))
 	b.patterns.WriteString(pattern)
+	added, facts := ref(len(b.rules)), int32(written.Line)<<flagBits
+	if written.Allow {
+		facts |= flagAllow
+	}
 	if pattern != written.Pattern {
-		b.patterns.WriteString(written.Pattern)
+		b.respelled = cmp.Or(b.respelled, new([]respelled))
+		*b.respelled = append(*b.respelled, respelled{added, strings.Clone(written.Pattern)})
 	}
 
-	added := ref(len(b.rules))
-	if len(head) < 2 {
-		b.roots = append(b.roots, root{added, r.needs})
-		return
+	head, next := pattern, ref(0)
+	if sig&sigWildcard != 0 {
+		head, _ = cutHead(pattern)
 	}
-	chain := b.chain(head)
-	r.next, *chain = *chain, added
-	word, bit := b.filter(head)
-	*word |= bit
-	b.lengths[head[1]%16] |= 1 << (uint(len(head)) % 32)
-	b.longest = max(b.longest, uint32(len(head)))
+	if len(head) < 2 {
+		b.roots = append(b.roots, root{added, sig})
+	} else {
+		bucket, bit := b.filter(head)
+		chain := b.chain(head, bucket)
+		bucket.filter |= bit
+		next, *chain = *chain, added
+		b.lengths[head[1]%16] |= 1 << (uint(len(head)) % 32)
+		b.longest = max(b.longest, uint32(len(head)))
+	}
+	b.rules = append(b.rules, rule{sig, next, uint32(b.patterns.Len()), facts})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/maphash"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/polite/polite/parse"
@@ -16,18 +17,23 @@ import (
 // table by head, in which a target's prefixes are looked up. Unlike a sorted
 // list, that is built in linear time, and doesn't slow down as it grows.
 //
-// Two cheap tests spare most prefixes from being hashed: whether some head
+// Two cheap tests spare most prefixes from being looked up: whether some head
 // has the same length and second byte, and then a one-bit Bloom filter.
+//
+// A crawler's policies don't fit in the processor's cache, so a match spends most
+// of its time waiting for memory. That is why the entries are kept so small.
 type index struct {
-	text    string // all patterns, so that a policy is few objects and has few pointers
-	rules   []rule // in file order
-	buckets []bucket
-	roots   []root     // the rules whose head is "" or "/", which start every target
-	longest uint32     // of the heads
 	lengths [16]uint32 // by second byte, bit n%32 is set if a head has length n
+	text    string     // all patterns, so that a policy is few objects and has few pointers
+	rules   []rule     // in file order, after an empty one
+	buckets []bucket
+	roots   []root // the rules whose head is "" or "/", which start every target
+	longest uint32 // of the heads
+
+	respelled *[]respelled // nil if every pattern was written in the one spelling
 }
 
-// A ref is an index into the rules plus one, so that zero is no rule.
+// A ref is an index into the rules. Zero is no rule.
 type ref int32
 
 // A bucket is a slot of the hash table, and a word of the filter.
@@ -42,44 +48,60 @@ type root struct {
 	needs uint32
 }
 
-// A rule is a range of the index's text, in the one spelling. The pattern as
-// written, if it differs, lies between there and the next rule.
+// A rule is a range of the index's text, in the one spelling. It starts where the rule before it ends.
 type rule struct {
-	needs               uint32 // the signature of the bytes that a match must have
-	next                ref    // in its chain
-	start, headEnd, end uint32
-	line                int32
+	needs uint32 // the signature of the bytes that a match must have, and of its wildcards
+	next  ref    // in its chain
+	end   uint32
+	facts int32 // its line, shifted left past the flags below
+}
 
-	allow    bool
-	anchored bool // it ends in $
-	implied  bool // it is no line of its own, but Google's Allow for the folder of an index.html
+const (
+	flagAllow   = 1 << iota
+	flagImplied // it is no line of its own, but Google's Allow for the folder of an index.html
+	flagBits    = iota
+)
+
+// A respelled is a rule's pattern as it was written.
+type respelled struct {
+	rule    ref
+	pattern string
 }
 
 var seed = maphash.MakeSeed()
 
-func (x *index) chain(head string) *ref {
-	i, _ := bits.Mul64(maphash.String(seed, head), uint64(len(x.buckets)))
-	return &x.buckets[i].chain
-}
-
-// filter returns the place in the filter of a head of two bytes or more, from a sample of them.
-func (x *index) filter(head string) (word *uint32, bit uint32) {
+// filter returns the bucket of a head of two bytes or more, and its bit in that bucket's filter, from a sample of them.
+func (x *index) filter(head string) (*bucket, uint32) {
 	n := uint(len(head))
 	sample := uint32(n)<<24 | uint32(head[n/2])<<16 | uint32(head[n-2])<<8 | uint32(head[n-1])
 	scaled := uint64(sample*0x9E3779B1) * uint64(len(x.buckets)) // Fibonacci hashing
-	return &x.buckets[scaled>>32].filter, 1 << (uint32(scaled) >> 27)
+	return &x.buckets[scaled>>32], 1 << (uint32(scaled) >> 27)
+}
+
+// chain returns the chain of a head, given its bucket from filter. A large file may
+// have many heads with the same sample, so there each is hashed whole.
+func (x *index) chain(head string, filtered *bucket) *ref {
+	if len(x.buckets) <= 128 {
+		return &filtered.chain
+	}
+	return x.hashedChain(head)
+}
+
+func (x *index) hashedChain(head string) *ref {
+	i, _ := bits.Mul64(maphash.String(seed, head), uint64(len(x.buckets)))
+	return &x.buckets[i].chain
 }
 
 // A target is a path and query in the one spelling.
 type target struct {
 	plain  searcher
 	folded searcher // after foldQuery
-	sig    uint32   // of both
+	sig    uint32   // of both, and with the bits that mark a rule's wildcards
 }
 
 func newTarget(plain, folded string, sig uint32) *target {
 	var t target
-	t.plain.text, t.folded.text, t.sig = plain, folded, sig
+	t.plain.text, t.folded.text, t.sig = plain, folded, sig|sigWildcard
 	return &t
 }
 
@@ -94,9 +116,9 @@ func (x *index) decide(t *target) (best ref) {
 		}
 		for ; lengths != 0; lengths &= lengths - 1 {
 			head := s[:base+bits.TrailingZeros32(lengths)]
-			if word, bit := x.filter(head); *word&bit != 0 {
-				for i := *x.chain(head); i != 0; i = x.rules[i-1].next {
-					if x.rules[i-1].needs&^t.sig == 0 {
+			if b, bit := x.filter(head); b.filter&bit != 0 {
+				for i := *x.chain(head, b); i != 0; i = x.rules[i].next {
+					if x.rules[i].needs&^t.sig == 0 {
 						best = x.better(i, best, t)
 					}
 				}
@@ -113,51 +135,64 @@ func (x *index) decide(t *target) (best ref) {
 
 // better returns the challenger if it beats the best so far and matches t, and else best.
 func (x *index) better(challenger, best ref, t *target) ref {
-	r := &x.rules[challenger-1]
-	if best != 0 && !r.beats(&x.rules[best-1]) {
+	if best != 0 && !x.beats(challenger, best) {
 		return best
 	}
-	s := &t.plain
-	if r.needs&sigQuestion != 0 {
+	needs, s := x.rules[challenger].needs, &t.plain
+	if needs&sigQuestion != 0 {
 		s = &t.folded
 	}
-	head := x.text[r.start:r.headEnd]
-	if strings.HasPrefix(s.text, head) && (r.headEnd == r.end || s.matchesTail(x.text[r.headEnd:r.end], len(head), r.anchored)) {
+	if pattern := x.pattern(challenger); needs&sigWildcard == 0 && strings.HasPrefix(s.text, pattern) || needs&sigWildcard != 0 && s.matches(pattern) {
 		return challenger
 	}
 	return best
 }
 
+func (x *index) pattern(i ref) string { return x.text[x.rules[i-1].end:x.rules[i].end] }
+
 // beats puts the longer pattern first, then Allow, then the earlier line.
-func (r *rule) beats(other *rule) bool {
-	if length, otherLength := r.end-r.start, other.end-other.start; length != otherLength {
+func (x *index) beats(i, other ref) bool {
+	if length, otherLength := len(x.pattern(i)), len(x.pattern(other)); length != otherLength {
 		return length > otherLength
 	}
-	if r.allow != other.allow {
-		return r.allow
+	if x.allows(i) != x.allows(other) {
+		return x.allows(i)
 	}
-	return r.start < other.start
+	return i < other
 }
 
 // allows is also true of no rule at all.
-func (x *index) allows(i ref) bool { return i == 0 || x.rules[i-1].allow }
+func (x *index) allows(i ref) bool { return i == 0 || x.rules[i].facts&flagAllow != 0 }
 
 func (x *index) asWritten(i ref) parse.Rule {
 	if i == 0 {
 		return parse.Rule{}
 	}
-	r, next := &x.rules[i-1], len(x.text)
-	if int(i) < len(x.rules) {
-		next = int(x.rules[i].start)
+	written := parse.Rule{Allow: x.allows(i), Pattern: x.pattern(i), Line: int(x.rules[i].facts >> flagBits)}
+	if list := x.respelled; list != nil {
+		if at, found := slices.BinarySearchFunc(*list, i, func(r respelled, i ref) int { return cmp.Compare(r.rule, i) }); found {
+			written.Pattern = (*list)[at].pattern
+		}
 	}
-	return parse.Rule{Allow: r.allow, Pattern: cmp.Or(x.text[r.end:next], x.text[r.start:r.end]), Line: int(r.line)}
+	return written
 }
 
 func (x *index) allAsWritten() (rules []parse.Rule) {
-	for i := range x.rules {
-		if !x.rules[i].implied {
-			rules = append(rules, x.asWritten(ref(i+1)))
+	for i := 1; i < len(x.rules); i++ {
+		if x.rules[i].facts&flagImplied == 0 {
+			rules = append(rules, x.asWritten(ref(i)))
 		}
 	}
 	return rules
+}
+
+func (x *index) size() int {
+	n := len(x.text) + sizeOf[rule](cap(x.rules)) + sizeOf[bucket](len(x.buckets)) + sizeOf[root](cap(x.roots))
+	if x.respelled != nil {
+		n += sizeOf[respelled](cap(*x.respelled) + 1)
+		for _, r := range *x.respelled {
+			n += len(r.pattern)
+		}
+	}
+	return n
 }

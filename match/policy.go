@@ -146,6 +146,10 @@ func (p *Policy) decide(url string) (allowed bool, decider ref) {
 	if !ok || x.text == "" {
 		return ok, 0
 	}
+	// Respelling keeps a letter where it is, so without dot segments no rule can match a target that starts like none.
+	if len(x.roots) == 0 && len(t) > 1 && isLetter(t[1]) && x.lengths[t[1]%16] == 0 && strings.IndexByte(t, '.') < 0 && strings.IndexByte(t, '%') < 0 {
+		return true, 0
+	}
 	// Most targets are in the one spelling already, which a single pass shows.
 	if sig := signature(t); sig&sigNeedsSpelling == 0 && (sig&sigDot == 0 || !hasDotSegments(t) && t != robotsPath) {
 		decider = x.decide(newTarget(t, t, sig))
@@ -213,8 +217,7 @@ func (p *Policy) File() *parse.File {
 
 // Size returns about how many bytes of memory p holds, for those who cache policies.
 func (p *Policy) Size() int {
-	n := sizeOf[Policy](1) + len(p.agent) + len(p.sitemaps) + len(p.index.text) +
-		sizeOf[rule](cap(p.index.rules)) + sizeOf[bucket](len(p.index.buckets)) + sizeOf[root](cap(p.index.roots))
+	n := sizeOf[Policy](1) + len(p.agent) + len(p.sitemaps) + p.index.size()
 	if c := p.pace; c != nil {
 		n += sizeOf[pace](1) + sizeOf[span](cap(c.day)) +
 			sizeOf[parse.Rate](cap(c.rates)) + sizeOf[parse.Window](len(c.rates)+cap(c.visits))

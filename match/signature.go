@@ -17,7 +17,8 @@ const (
 	sigUpper
 	sigLower // and the 20 bits above it, which the letters share
 
-	sigNeedsSpelling = sigUnusual | sigStar | sigDollar
+	sigWildcard      = sigStar | sigDollar
+	sigNeedsSpelling = sigUnusual | sigWildcard
 )
 
 var byteKinds = func() (kinds [256]uint32) {

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"strconv"
 	"strings"
 )
 
@@ -64,11 +63,22 @@ func spellGooglePattern(s string) string {
 // unescape returns the byte that a non-empty s starts with, and whether it was written as %XX.
 func unescape(s string) (b byte, escaped bool) {
 	if s[0] == '%' && len(s) >= 3 {
-		if n, err := strconv.ParseUint(s[1:3], 16, 8); err == nil {
-			return byte(n), true
+		if high, low := hexValue(s[1]), hexValue(s[2]); high|low < 16 {
+			return high<<4 | low, true
 		}
 	}
 	return s[0], false
+}
+
+// hexValue returns 16 for a byte that is no hex digit.
+func hexValue(b byte) byte {
+	if isDigit(b) {
+		return b - '0'
+	}
+	if b |= 'a' - 'A'; 'a' <= b && b <= 'f' {
+		return b - 'a' + 10
+	}
+	return 16
 }
 
 func appendEscape(dst []byte, b byte) []byte {
