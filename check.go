@@ -3,23 +3,36 @@ package polite
 import (
 	"errors"
 	"time"
+
+	"github.com/polite/polite/internal/robots"
+	"github.com/polite/polite/internal/wire"
 )
 
+// A checker finds the rules for a request, refreshes them if it must, and gives their verdict.
+type checker struct {
+	config *config
+	cache  *robotsCache
+	room   *robots.Room
+	base   *wire.Base
+	gate   gate
+	report *reporter
+}
+
 // check finds the rules for v, and refuses it if they forbid it.
-func (t *Transport) check(v *visit) error {
-	if err := t.findRules(v); err != nil {
+func (c *checker) check(v *visit) error {
+	if err := c.findRules(v); err != nil {
 		return err
 	}
 	return v.verdict(v.rules)
 }
 
 // findRules sets v.rules to rules that have a policy.
-func (t *Transport) findRules(v *visit) error {
+func (c *checker) findRules(v *visit) error {
 	if err := v.cancelled(); err != nil {
 		return err
 	}
-	if v.rules = t.robots.newest(v); !v.rules.isFresh(v.now) {
-		if err := t.renewRules(v); err != nil {
+	if v.rules = c.cache.newest(v); !v.rules.isFresh(v.now) {
+		if err := c.renewRules(v); err != nil {
 			return err
 		}
 	}
@@ -30,20 +43,20 @@ func (t *Transport) findRules(v *visit) error {
 }
 
 // renewRules replaces v.rules, which are missing or stale, unless the old copy must do for now.
-func (t *Transport) renewRules(v *visit) error {
-	if settings := t.settings.lookup(v.source); settings.Robots != nil {
-		v.rules = t.suppliedRules(v.source.clone(), settings.Robots)
-		t.robots.put(v.rules)
+func (c *checker) renewRules(v *visit) error {
+	if settings := c.config.settings.lookup(v.source); settings.Robots != nil {
+		v.rules = suppliedRules(c.config, v.source.clone(), settings.Robots)
+		c.cache.put(v.rules)
 		return nil
 	}
-	t.robots.watch(v)
+	c.cache.watch(v)
 	v.now = time.Now()
 	for {
-		if v.rules = t.robots.newest(v); v.rules.isFresh(v.now) {
+		if v.rules = c.cache.newest(v); v.rules.isFresh(v.now) {
 			return nil
 		}
 		hasCopy := v.rules != nil && v.rules.HasCopy(v.now)
-		if pause := t.hosts.Paused(v.queue, v.now); pause.Reason != "" {
+		if pause := c.gate.hosts.Paused(v.queue, v.now); pause.Reason != "" {
 			if hasCopy {
 				return nil // The request is checked again when its turn comes.
 			}
@@ -53,8 +66,8 @@ func (t *Transport) renewRules(v *visit) error {
 			}
 			continue
 		}
-		own := t.newRefresh(v)
-		r := t.robots.joinRefresh(v, own)
+		own := c.newRefresh(v)
+		r := c.cache.joinRefresh(v, own)
 		if r == nil {
 			continue
 		}
@@ -78,5 +91,12 @@ func (t *Transport) renewRules(v *visit) error {
 		case !errors.Is(r.err, errInterrupted):
 			return throttled(v.url(), storeRefusal(r.err, v.now))
 		}
+	}
+}
+
+func (c *checker) newRefresh(v *visit) *refresh {
+	return &refresh{
+		checker: c, source: v.source.clone(), userAgent: v.userAgent, queue: v.queue, arrival: v.rank(),
+		audience: newAudience(), reported: make(chan struct{}),
 	}
 }

@@ -1,12 +1,8 @@
 package polite
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"sync/atomic"
 	"time"
 )
 
@@ -37,69 +33,6 @@ type Event struct {
 	Duration   time.Duration // of the fetch, the wait or the pause
 	Reason     Reason
 	Err        error
-}
-
-func (t *Transport) isObserved() bool { return t.opts.OnEvent != nil || t.opts.Logger != nil }
-
-func (t *Transport) reportRefusal(v *visit, err error) {
-	v.awaitReport(time.Time{})
-	var counter *atomic.Int64
-	var reason Reason
-	switch e, isThrottled := errors.AsType[*ThrottledError](err); {
-	case isThrottled:
-		counter, reason = &t.counters.throttled, e.Reason
-	case errors.Is(err, ErrDisallowed):
-		counter = &t.counters.disallowed
-	case errors.Is(err, ErrUnreachable):
-		counter = &t.counters.unreachable
-	default:
-		return
-	}
-	v.count(counter)
-	if t.isObserved() {
-		t.emit(Event{Kind: EventRefused, Host: v.queue, URL: v.url(), Reason: reason, Err: err})
-	}
-}
-
-func (t *Transport) reportWait(v *visit) {
-	t.counters.waited.Add(1)
-	if t.isObserved() {
-		t.emit(Event{Kind: EventWaited, Host: v.queue, URL: v.url(), Duration: v.waited, Reason: v.reason})
-	}
-}
-
-func (t *Transport) reportPause(v *visit, e *ending, length time.Duration) {
-	v.count(&t.counters.pauses)
-	if !t.isObserved() {
-		return
-	}
-	event := Event{Kind: EventPaused, Host: v.queue, URL: v.url(), Duration: length, Err: e.err}
-	if e.err == nil {
-		event.StatusCode = e.resp.StatusCode
-	}
-	t.emit(event)
-}
-
-func (t *Transport) warnOfRedirects(v *visit) {
-	url := v.url()
-	t.redirectWarning.Do(func() {
-		cmp.Or(t.opts.Logger, slog.Default()).Warn("polite: the base transport follows redirects by itself, so they are not checked against robots.txt; "+
-			"make the base a plain transport, and put the client that follows redirects above polite", "url", url)
-	})
-}
-
-func (t *Transport) emit(e Event) {
-	defer func() {
-		if p := recover(); p != nil {
-			cmp.Or(t.opts.Logger, slog.Default()).Error("polite: OnEvent panicked", "event", e.Kind, "panic", fmt.Sprint(p))
-		}
-	}()
-	if t.opts.Logger != nil {
-		e.log(t.opts.Logger)
-	}
-	if t.opts.OnEvent != nil {
-		t.opts.OnEvent(e)
-	}
 }
 
 var logLevels = map[EventKind]slog.Level{

@@ -38,10 +38,10 @@ const readAheadTimeout = 2 * time.Minute
 
 // inspect reads the terms of a response and gives out its receipt. It returns
 // the response, or closes it and returns why the caller can't have it.
-func (t *Transport) inspect(v *visit, resp *http.Response) (*http.Response, error) {
-	agents := t.opts.Agents
+func inspect(c *config, report *reporter, v *visit, resp *http.Response) (*http.Response, error) {
+	agents := c.Agents
 	if len(agents) == 0 {
-		agents = []string{match.Agent(t.userAgentFor(v.req))}
+		agents = []string{match.Agent(c.userAgentFor(v.req))}
 	}
 	method := cmp.Or(v.req.Method, http.MethodGet)
 	mayWithhold := v.rules != nil && v.purpose.canRefuse() && resp.StatusCode/100 == 2 && (method == http.MethodGet || method == http.MethodHead)
@@ -52,7 +52,7 @@ func (t *Transport) inspect(v *visit, resp *http.Response) (*http.Response, erro
 	if hasPage := method != http.MethodHead && resp.StatusCode != http.StatusPartialContent && wire.HasBody(resp); hasPage &&
 		(wantsReceipt || mayWithhold && v.purpose.reservation(said) == nil) {
 		limit := readAheadTimeout
-		if t.opts.Timeout > 0 {
+		if c.Timeout > 0 {
 			limit = 0 // That covers the body already.
 		}
 		var inHTML terms.Terms
@@ -74,7 +74,7 @@ func (t *Transport) inspect(v *visit, resp *http.Response) (*http.Response, erro
 		return nil, unreadError(v.url(), unread)
 	}
 	reserved.URL, reserved.agent, reserved.Sent = v.url(), v.rules.policy.Agent(), true
-	t.reportRefusal(v, reserved)
+	report.refusal(v, reserved)
 	return nil, reserved
 }
 

@@ -17,7 +17,7 @@ import (
 // for all the requests that wait for it. It runs in a goroutine of its own, so it
 // outlives any one of them, and it takes nothing from their contexts.
 type refresh struct {
-	t         *Transport
+	*checker
 	source    source
 	userAgent string
 	queue     string
@@ -37,53 +37,46 @@ type refresh struct {
 // errInterrupted ends a refresh that found its host paused, or that nobody wants any more. Whoever still waits starts over.
 var errInterrupted = errors.New("the refresh was interrupted")
 
-func (t *Transport) newRefresh(v *visit) *refresh {
-	return &refresh{
-		t: t, source: v.source.clone(), userAgent: v.userAgent, queue: v.queue, arrival: t.arrival(v),
-		audience: newAudience(), reported: make(chan struct{}),
-	}
-}
-
 // run replaces old, which may be nil.
 func (r *refresh) run(old *rules) {
 	if r.rules, r.err = r.load(old); r.err == nil {
-		r.t.robots.put(r.rules)
+		r.cache.put(r.rules)
 		if r.rules.policy != nil {
-			r.t.hosts.Revise(r.queue, &r.rules.pace)
+			r.gate.hosts.Revise(r.queue, &r.rules.pace)
 		}
 	}
-	r.t.robots.endRefresh(r.source)
-	r.t.counters.countFetch(r.event)
+	r.cache.endRefresh(r.source)
+	r.report.counters.countFetch(r.event)
 	r.audience.end() // This comes first, since the hook may request this very host.
 	defer close(r.reported)
 	if r.event != nil {
-		r.t.emit(*r.event)
+		r.report.emit(*r.event)
 	}
 }
 
 func (r *refresh) load(old *rules) (*rules, error) {
-	t, share := r.t, r.t.room.NewShare()
+	share := r.room.NewShare()
 	defer share.Release()
 	var known, rec robots.Record
 	if old != nil {
 		known = old.Record
 	}
 	var err error
-	if t.fleet == nil {
+	if r.gate.fleet == nil {
 		rec, err = r.fetch(known, share)
 	} else {
-		r.shared = &fleet.File{Name: r.source.name(), Known: known, Terms: t.opts.cacheTerms(), Patience: t.opts.RobotsTimeout, Share: share}
-		rec, err = r.shared.Record(t.fleet, func(stored robots.Record) (robots.Record, error) { return r.fetch(stored, share) })
+		r.shared = &fleet.File{Name: r.source.name(), Known: known, Terms: r.config.cacheTerms(), Patience: r.config.RobotsTimeout, Share: share}
+		rec, err = r.shared.Record(r.gate.fleet, func(stored robots.Record) (robots.Record, error) { return r.fetch(stored, share) })
 	}
 	if err != nil {
 		return nil, err
 	}
-	return t.newRules(r.source, rec, old), nil
+	return newRules(r.config, r.source, rec, old), nil
 }
 
 // fetch asks the site, and returns the record that follows old.
 func (r *refresh) fetch(old robots.Record, share *robots.Share) (robots.Record, error) {
-	opts, start, u := &r.t.opts, time.Now(), r.source.robotsURL()
+	opts, start, u := r.config, time.Now(), r.source.robotsURL()
 	u.Host = cmp.Or(r.source.via, u.Host)
 	r.clock = wire.Start(context.Background(), opts.RobotsTimeout)
 	defer r.clock.End()
@@ -106,13 +99,13 @@ func (r *refresh) RoundTrip(req *http.Request) (resp *http.Response, err error) 
 	queue := r.queue
 	if req.Response != nil {
 		var hop visit
-		if err := r.t.identify(&hop, req); err != nil {
+		if err := r.config.identify(&hop, req); err != nil {
 			return nil, err
 		}
 		queue = hop.queue
 	}
 	var turn pace.Turn
-	refusal, err := r.t.admit(&turn, queue, pace.Request{Purpose: pace.ForRefresh, Arrival: r.arrival}, r.sleep)
+	refusal, err := r.gate.admit(&turn, queue, pace.Request{Purpose: pace.ForRefresh, Arrival: r.arrival}, r.sleep)
 	r.audience.noteWait(pace.Answer{})
 	switch {
 	case err != nil:
@@ -124,8 +117,7 @@ func (r *refresh) RoundTrip(req *http.Request) (resp *http.Response, err error) 
 		return nil, r.paused(refusal.RetryAt)
 	}
 	defer func() {
-		r.t.noteRewriting(req, resp)
-		r.t.endRobots(req.Context(), &turn, queue, r.clock, resp)
+		r.gate.end(req.Context(), &turn, queue, r.clock, resp)
 	}()
 	if !r.hasHop {
 		if err := r.resume(); err != nil {
@@ -133,7 +125,7 @@ func (r *refresh) RoundTrip(req *http.Request) (resp *http.Response, err error) 
 		}
 	}
 	r.hasHop = true
-	return r.t.base.RoundTrip(req)
+	return r.base.RoundTrip(req)
 }
 
 // resume interrupts a fetch that another worker has taken over while we waited for a place.

@@ -42,7 +42,7 @@ func newRetrier(original *retryablehttp.Client, t *Transport) (*retrier, *http.C
 			return retry, checkErr
 		},
 		Backoff: func(least, most time.Duration, try int, resp *http.Response) time.Duration {
-			if resp != nil && (resp.Request == nil || !t.skips(resp.Request)) { // A skipped request has no queue.
+			if resp != nil && (resp.Request == nil || !t.config.skips(resp.Request)) { // A skipped request has no queue.
 				resp = withoutRetryAfter(resp) //nolint:bodyclose // It is a copy for its headers.
 			}
 			return backoff(least, most, try, resp)

@@ -36,49 +36,49 @@ func (r *rules) serves(s *source) bool {
 }
 
 // newRules gives a record its meaning. Old has the policy for a copy that has not changed.
-func (t *Transport) newRules(s source, rec robots.Record, old *rules) *rules {
-	r := &rules{source: s, Record: rec, expires: rec.Expires(t.opts.CacheTTL)}
+func newRules(c *config, s source, rec robots.Record, old *rules) *rules {
+	r := &rules{source: s, Record: rec, expires: rec.Expires(c.CacheTTL)}
 	r.Body = nil
 	implied, _ := match.ForStatus(rec.Status)
 	switch {
 	case rec.Failure != nil && !rec.HasCopy(time.Now()):
 		r.Copy = robots.Copy{}
-		if t.opts.AllowUnreachable {
+		if c.AllowUnreachable {
 			r.policy = &match.Policy{}
 		}
-	case t.opts.ForbiddenDisallows && (rec.Status == http.StatusUnauthorized || rec.Status == http.StatusForbidden):
+	case c.ForbiddenDisallows && (rec.Status == http.StatusUnauthorized || rec.Status == http.StatusForbidden):
 		r.policy, _ = match.ForStatus(0) // which forbids everything
 	case implied != nil:
 		r.policy = implied
 	case rec.Body == nil:
 		r.policy, r.sha256 = old.policy, old.sha256
 	default:
-		r.policy, r.sha256 = t.compile(s, *parse.Bytes(rec.Body)), sha256.Sum256(rec.Body)
+		r.policy, r.sha256 = compile(c, s, *parse.Bytes(rec.Body)), sha256.Sum256(rec.Body)
 	}
-	return t.complete(r)
+	return r.complete(c)
 }
 
-func (t *Transport) suppliedRules(s source, file *parse.File) *rules {
-	return t.complete(&rules{source: s, policy: t.compile(s, *file), expires: time.Now().Add(pace.Forever)})
+func suppliedRules(c *config, s source, file *parse.File) *rules {
+	return (&rules{source: s, policy: compile(c, s, *file), expires: time.Now().Add(pace.Forever)}).complete(c)
 }
 
-func (t *Transport) compile(s source, file parse.File) *match.Policy {
+func compile(c *config, s source, file parse.File) *match.Policy {
 	file.Sitemaps = origin.Resolve(s.robotsURL(), file.Sitemaps)
-	if len(t.opts.Agents) > 0 {
-		return match.Compile(&file, t.opts.Agents...)
+	if len(c.Agents) > 0 {
+		return match.Compile(&file, c.Agents...)
 	}
 	return match.Compile(&file, s.agent)
 }
 
 // complete works out once what every request would otherwise ask.
-func (t *Transport) complete(r *rules) *rules {
+func (r *rules) complete(c *config) *rules {
 	s := r.source
 	r.size = int(reflect.TypeFor[rules]().Size()) + 96 + len(s.via) + len(s.agent) + r.Size()
 	if r.policy == nil {
 		return r
 	}
 	r.size += r.policy.Size()
-	r.pace.Init(t.opts.pace(), maphash.Comparable(seed, s.key()), r.policy, max(t.opts.MinDelay, t.settings.lookup(s).MinDelay))
+	r.pace.Init(c.pace(), maphash.Comparable(seed, s.key()), r.policy, max(c.MinDelay, c.settings.lookup(s).MinDelay))
 	return r
 }
 

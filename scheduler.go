@@ -1,8 +1,6 @@
 package polite
 
 import (
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/polite/polite/internal/fleet"
@@ -11,6 +9,14 @@ import (
 	"github.com/polite/polite/internal/wire"
 )
 
+// A scheduler makes a request wait for its turn, and learns from the answer.
+type scheduler struct {
+	hosts   *pace.Hosts
+	fleet   *fleet.Fleet // nil without a Store
+	checker *checker
+	report  *reporter
+}
+
 // A turn is leave to send one request, from this process and from the fleet.
 type turn struct {
 	pace.Turn
@@ -18,21 +24,21 @@ type turn struct {
 }
 
 // wait fills in v's turn when it has come.
-func (t *Transport) wait(v *visit, u *turn) error {
+func (s *scheduler) wait(v *visit, u *turn) error {
 	if v.purpose.receipts != nil {
 		v.now = time.Now() // It may become the receipt's Sent.
 	}
 	if v.reported != nil {
 		v.awaitReport(time.Time{}) // That may take long, so it goes by the queue, where it is checked again.
-	} else if v.member == nil && t.hosts.TryTake(&u.Turn, v.queue, &v.rules.pace, v.now) {
+	} else if v.member == nil && s.hosts.TryTake(&u.Turn, v.queue, &v.rules.pace, v.now) {
 		return nil
 	}
-	return t.waitInQueue(v, u, pace.Request{Patience: v.patience(), Rules: &v.rules.pace})
+	return s.waitInQueue(v, u, pace.Request{Patience: v.patience(), Rules: &v.rules.pace})
 }
 
 // waitAgain puts a request that has had a turn back at the head of its queue.
-func (t *Transport) waitAgain(v *visit, u *turn) error {
-	return t.waitInQueue(v, u, pace.Request{Patience: pace.Patience{Deadline: v.patience().Deadline}, Rules: &v.rules.pace, Again: true})
+func (s *scheduler) waitAgain(v *visit, u *turn) error {
+	return s.waitInQueue(v, u, pace.Request{Patience: pace.Patience{Deadline: v.patience().Deadline}, Rules: &v.rules.pace, Again: true})
 }
 
 // hookPatience is how long the head of a queue waits for the user's hook before it lets others pass.
@@ -40,12 +46,12 @@ const hookPatience = 10 * time.Millisecond
 
 // waitInQueue takes a turn once three things hold together: the host is open
 // to the request, its rules have been checked since it last slept, and the fleet agrees.
-func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
-	t.robots.watch(v)
-	req.Arrival, req.Workers = t.arrival(v), v.member.Workers()
+func (s *scheduler) waitInQueue(v *visit, u *turn, req pace.Request) error {
+	s.checker.cache.watch(v)
+	req.Arrival, req.Workers = v.rank(), v.member.Workers()
 	v.now = time.Now()
-	v.waiter = t.hosts.Join(v.queue, req, v.now)
-	lease, start := t.fleet.Turn(v.queue), v.now
+	v.waiter = s.hosts.Join(v.queue, req, v.now)
+	lease, start := s.fleet.Turn(v.queue), v.now
 	defer func() {
 		v.waiter.Leave()
 		lease.Release(0)
@@ -55,7 +61,7 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 	}()
 	var gapEnd time.Time
 	for checked := false; ; {
-		checked = checked && t.robots.newest(v) == v.rules
+		checked = checked && s.checker.cache.newest(v) == v.rules
 		var take *pace.Turn
 		if checked && lease.IsGranted() {
 			take = &u.Turn
@@ -76,7 +82,7 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 			return nil
 		case !checked:
 			lease = lease.GiveBack() // It was asked for under older rules.
-			checked, err = true, t.checkInQueue(v, req)
+			checked, err = true, s.checkInQueue(v, req)
 		default:
 			err = askFleet(v, lease, &gapEnd)
 		}
@@ -88,8 +94,8 @@ func (t *Transport) waitInQueue(v *visit, u *turn, req pace.Request) error {
 }
 
 // checkInQueue checks the head of a queue again, and paces it by the newest rules.
-func (t *Transport) checkInQueue(v *visit, req pace.Request) error {
-	if err := t.check(v); err != nil {
+func (s *scheduler) checkInQueue(v *visit, req pace.Request) error {
+	if err := s.checker.check(v); err != nil {
 		return err
 	}
 	if v.waiter.Adopt(&v.rules.pace); !v.awaitReport(v.now.Add(hookPatience)) {
@@ -97,17 +103,9 @@ func (t *Transport) checkInQueue(v *visit, req pace.Request) error {
 		v.waiter.Leave()
 		v.awaitReport(time.Time{})
 		req.Rules, req.Again = &v.rules.pace, true
-		v.waiter = t.hosts.Join(v.queue, req, v.now)
+		v.waiter = s.hosts.Join(v.queue, req, v.now)
 	}
 	return v.cancelled()
-}
-
-// arrival returns v's rank among the requests that have had to wait for anything.
-func (t *Transport) arrival(v *visit) int64 {
-	if v.arrival == 0 {
-		v.arrival = t.arrivals.Add(1)
-	}
-	return v.arrival
 }
 
 // askFleet asks the Store for the turn that is open to v in this process.
@@ -141,15 +139,8 @@ func storeRefusal(err error, now time.Time) *pace.Refusal {
 	return &pace.Refusal{RetryAt: now.Add(fleet.StoreRetry), Reason: pace.ReasonStore, Err: err}
 }
 
-// An ending is how a call to the base ended. If both resp and err are nil, it panicked.
-type ending struct {
-	resp   *http.Response
-	err    error
-	unsent bool // for certain
-}
-
 // learn ends a turn, and lets the host learn from its answer.
-func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e *ending) {
+func (s *scheduler) learn(v *visit, u *turn, clock *wire.Clock, e *ending) {
 	var room header.Quotas
 	var o pace.Outcome
 	if e.resp == nil {
@@ -163,67 +154,28 @@ func (t *Transport) learn(v *visit, u *turn, clock *wire.Clock, e *ending) {
 		v.sentAt = u.SentAt()
 	}
 	if pause > 0 || u.lease != nil || v.waited > 0 || e.wasRedirected(v) {
-		t.tell(v, u, clock, e, pause, gap)
+		s.tell(v, u, clock, e, pause, gap)
 	}
 }
 
 // tell tells the fleet and the user what came of a turn.
-func (t *Transport) tell(v *visit, u *turn, clock *wire.Clock, e *ending, pause, gap time.Duration) {
+func (s *scheduler) tell(v *visit, u *turn, clock *wire.Clock, e *ending, pause, gap time.Duration) {
 	clock.Stop() // The time of the Store and of the user's hook is not the page's.
 	defer clock.Resume()
 	if pause > 0 {
-		t.fleet.Pause(v.queue, pause)
+		s.fleet.Pause(v.queue, pause)
 	}
 	if u.lease != nil {
 		u.lease.Release(gap)
 		_ = v.block(u.lease.Settled(), time.Time{}) // The process may exit once we return.
 	}
 	if e.wasRedirected(v) {
-		t.warnOfRedirects(v)
+		s.report.redirectingBase(v)
 	}
 	if v.waited > 0 {
-		t.reportWait(v)
+		s.report.wait(v)
 	}
 	if pause > 0 {
-		t.reportPause(v, e, pause)
+		s.report.pause(v, e, pause)
 	}
-}
-
-// wasRedirected reports whether the base has followed a redirect by itself.
-func (e *ending) wasRedirected(v *visit) bool {
-	return e.resp != nil && e.resp.Request != nil && e.resp.Request.Response != nil && e.resp.Request.Response != v.req.Response
-}
-
-// failure says whose fault it is that there was no answer.
-func (e *ending) failure(v *visit) pace.Kind {
-	switch {
-	case e.err == nil || isRefusal(e.err) || v.cancelled() != nil:
-		return givenUp(!e.unsent)
-	case strings.HasPrefix(e.err.Error(), "net/http: invalid "): // The caller's header or method was refused, with an error of no type.
-		return pace.Unsent
-	}
-	return pace.Broken
-}
-
-// readAnswer notes what a response's status says about the pace, and the headers that go with that.
-func readAnswer(o *pace.Outcome, resp *http.Response) {
-	status := resp.StatusCode
-	if o.Kind = pace.Answered; status < 300 {
-		return
-	}
-	switch o.RetryAfter = header.RetryAfter(resp.Header); {
-	case isBusy(status):
-		o.Kind, o.BareReset = pace.Busy, header.BareReset(resp.Header)
-	case status >= 500 || status == http.StatusRequestTimeout:
-		o.Kind = pace.Failed
-	}
-}
-
-// isBusy knows the numbers that some servers use in place of 429 and 503.
-func isBusy(status int) bool {
-	switch status {
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable, 420, 430, 509, 529:
-		return true
-	}
-	return false
 }

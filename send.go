@@ -2,40 +2,89 @@ package polite
 
 import (
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/polite/polite/internal/pace"
-	"github.com/polite/polite/internal/readahead"
 	"github.com/polite/polite/internal/wire"
 )
 
-// sendAndLearn sends v in its turn, which ends even if the base panics.
-func (t *Transport) sendAndLearn(v *visit, u *turn) (resp *http.Response, err error) {
-	t.counters.sent[u.Stripe()].Add(1)
+// A sender hands the caller's requests to the base.
+type sender struct {
+	config    *config
+	base      *wire.Base
+	checker   *checker
+	scheduler *scheduler
+	gate      gate
+	report    *reporter
+}
+
+// page sends v in its turn, which ends even if the base panics.
+func (s *sender) page(v *visit, u *turn) (resp *http.Response, err error) {
+	s.report.counters.sent[u.Stripe()].Add(1)
 	if u.IsHolding() {
-		t.robots.watch(v)
-		held := &heldTurn{t: t, visit: *v, turn: *u} // Pointers would move every request's visit and turn to the heap.
+		s.checker.cache.watch(v)
+		held := &heldTurn{sender: s, visit: *v, turn: *u} // Pointers would move every request's visit and turn to the heap.
 		defer func() { *v = held.visit }()
 		return held.send()
 	}
-	clock := t.startClock(v.req)
-	defer func() { t.learn(v, u, clock, &ending{resp: resp, err: err}) }()
-	return exchange(clock, t.base, t.outgoing(v))
+	clock := s.config.startClock(v.req)
+	defer func() { s.scheduler.learn(v, u, clock, &ending{resp: resp, err: err}) }()
+	return exchange(clock, s.base.RoundTripper, s.config.outgoing(v))
 }
 
-// pass sends a skipped request through the base, within Options.Timeout.
-func (t *Transport) pass(v *visit, req *http.Request) (*http.Response, error) {
+// skipped sends a skipped request through the base, within Options.Timeout.
+func (s *sender) skipped(v *visit, req *http.Request) (*http.Response, error) {
 	if err := v.member.Take(req.Context()); err != nil {
-		return nil, t.refuse(req, v, err)
+		return nil, s.report.refuse(req, v, err)
 	}
-	v.req, v.purpose, v.sentAt = req, t.purposeOf(req), time.Now()
-	resp, err := exchange(t.startClock(req), t.base, req)
+	v.req, v.purpose, v.sentAt = req, s.config.purposeOf(req), time.Now()
+	resp, err := exchange(s.config.startClock(req), s.base.RoundTripper, req)
 	if req.Context().Done() != nil {
 		wrapBody(req.Context(), resp)
 	}
 	return resp, err
+}
+
+// ownRobots sends a caller's own request for robots.txt, which no rule forbids.
+func (s *sender) ownRobots(v *visit) (resp *http.Response, err error) {
+	if err := s.takeWorker(v); err != nil {
+		return nil, s.report.refuse(v.req, v, err)
+	}
+	var turn pace.Turn
+	req, waiting := v.req, *v // A closure over v would move every request's visit to the heap.
+	refusal, err := s.gate.admit(&turn, v.queue, pace.Request{Patience: v.patience(), Purpose: pace.ForRobots, Arrival: v.rank()},
+		func(signal <-chan struct{}, why pace.Answer) error { return waiting.block(signal, why.WakeAt) })
+	if refusal != nil {
+		err = throttled(v.url(), refusal)
+	}
+	if err != nil {
+		return nil, s.report.refuse(req, v, err)
+	}
+	v.sentAt = time.Now()
+	clock := s.config.startClock(req)
+	defer func() {
+		if pause := s.gate.end(req.Context(), &turn, v.queue, clock, resp); pause > 0 {
+			clock.Stop()
+			defer clock.Resume()
+			s.report.pause(v, &ending{resp: resp}, pause)
+		}
+	}()
+	return exchange(clock, s.base.RoundTripper, s.config.outgoing(v))
+}
+
+// takeWorker gets a pool's request for robots.txt its worker before it joins the
+// line, where a wait for one would hold up our own fetches.
+func (s *sender) takeWorker(v *visit) error {
+	if v.member == nil {
+		return nil
+	}
+	v.now = time.Now()
+	if pause := s.gate.hosts.Paused(v.queue, v.now); pause.Reason != "" {
+		if err := v.sitOut(pause); err != nil {
+			return err
+		}
+	}
+	return v.member.Take(v.req.Context())
 }
 
 // exchange is the one way by which a caller's request reaches the base.
@@ -47,74 +96,24 @@ func exchange(clock *wire.Clock, base http.RoundTripper, req *http.Request) (*ht
 	return resp, nil
 }
 
-// noteRewriting remembers a base that changes the host of a request, whose hooks would pass for a stranger's.
-func (t *Transport) noteRewriting(req *http.Request, resp *http.Response) {
-	if wire.IsRewritten(req, resp) {
-		t.baseRewrites.Store(true)
-	}
-}
-
-func (t *Transport) startClock(req *http.Request) *wire.Clock {
-	if t.opts.Timeout <= 0 {
-		return nil
-	}
-	return wire.Start(req.Context(), t.opts.Timeout)
-}
-
-// outgoing returns v's request, or a copy of it with the headers that we must set.
-func (t *Transport) outgoing(v *visit) *http.Request {
-	req := v.req
-	if t.opts.UserAgent != "" && !slices.Equal(req.Header["User-Agent"], []string{t.opts.UserAgent}) {
-		req = withHeader(req, "User-Agent", t.opts.UserAgent)
-	}
-	if v.purpose.needsTerms() {
-		for name, values := range v.req.Header {
-			if strings.EqualFold(name, "Accept-Encoding") {
-				req = withHeader(req, "Accept-Encoding", readahead.Readable(values))
-			}
-		}
-	}
-	return req
-}
-
-// withHeader returns a copy of req in which one header is replaced, however its name was spelled.
-func withHeader(req *http.Request, name, value string) *http.Request {
-	// One allocation holds both the request and the value.
-	clone := &struct {
-		http.Request
-		values [1]string
-	}{*req, [1]string{value}}
-	clone.Header = make(http.Header, len(req.Header)+1)
-	for other, values := range req.Header {
-		if len(other) != len(name) || !strings.EqualFold(other, name) {
-			clone.Header[other] = values
-		}
-	}
-	clone.Header[name] = clone.values[:]
-	return &clone.Request
-}
-
 // A heldTurn is a turn on a host with a gap, which is held until the request
 // has been written. It implements [wire.Turn].
 type heldTurn struct {
-	t     *Transport
+	*sender
 	visit visit
 	turn  turn
 }
 
 func (h *heldTurn) send() (resp *http.Response, err error) {
-	t, v := h.t, &h.visit
-	s := &wire.Send{Base: t.base, Turn: h, Clock: wire.Start(v.req.Context(), t.opts.Timeout), Rewrites: t.baseRewrites.Load()}
-	defer func() {
-		t.noteRewriting(v.req, resp)
-		t.learn(v, &h.turn, s.Clock, &ending{resp, err, s.IsUnsent()})
-	}()
-	return exchange(s.Clock, s, t.outgoing(v))
+	v := &h.visit
+	s := &wire.Send{Base: h.base, Turn: h, Clock: wire.Start(v.req.Context(), h.config.Timeout)}
+	defer func() { h.scheduler.learn(v, &h.turn, s.Clock, &ending{resp, err, s.IsUnsent()}) }()
+	return exchange(s.Clock, s, h.config.outgoing(v))
 }
 
 func (h *heldTurn) Stale() bool {
 	v := &h.visit
-	r := h.t.robots.newest(v)
+	r := h.checker.cache.newest(v)
 	if r != v.rules && (r.policy == nil || v.verdict(r) != nil) {
 		return true
 	}
@@ -129,17 +128,17 @@ func (h *heldTurn) Wrote() {
 
 func (h *heldTurn) Again(used bool) error {
 	h.giveUp(used)
-	return h.report(h.t.waitAgain(&h.visit, &h.turn))
+	return h.refused(h.scheduler.waitAgain(&h.visit, &h.turn))
 }
 
 func (h *heldTurn) Refuse(used bool) error {
 	h.giveUp(used)
 	v := &h.visit
 	v.now = time.Now()
-	if err := h.t.check(v); err != nil {
-		return h.report(err)
+	if err := h.checker.check(v); err != nil {
+		return h.refused(err)
 	}
-	return h.report(throttled(v.url(), h.t.hosts.Refusal(v.queue, &v.rules.pace, v.now)))
+	return h.refused(throttled(v.url(), h.scheduler.hosts.Refusal(v.queue, &v.rules.pace, v.now)))
 }
 
 func (h *heldTurn) giveUp(used bool) {
@@ -148,16 +147,9 @@ func (h *heldTurn) giveUp(used bool) {
 	h.visit.member.Release()
 }
 
-func (h *heldTurn) report(err error) error {
+func (h *heldTurn) refused(err error) error {
 	if err != nil {
-		h.t.reportRefusal(&h.visit, err)
+		h.report.refusal(&h.visit, err)
 	}
 	return err
-}
-
-func givenUp(sent bool) pace.Kind {
-	if sent {
-		return pace.Abandoned
-	}
-	return pace.Unsent
 }

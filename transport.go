@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
-	"sync/atomic"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -17,6 +17,7 @@ import (
 	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/internal/pace"
 	"github.com/polite/polite/internal/robots"
+	"github.com/polite/polite/internal/wire"
 	"github.com/polite/polite/match"
 )
 
@@ -30,24 +31,13 @@ import (
 // since two know nothing of each other's pace unless they share a [Store].
 // It needs no closing.
 type Transport struct {
-	base     http.RoundTripper
-	retrier  *retrier // nil unless the base was a go-retryablehttp client
-	opts     Options
-	settings hostTable
-	agent    string  // the name in Options.UserAgent, unless Options.Agents overrides it
-	purpose  purpose // of a request whose context says nothing
-	optsErr  error   // NewTransport can't return it, so every request does
-
-	budget *lru.Budget
-	room   *robots.Room
-	robots *robotsCache
-	hosts  *pace.Hosts
-	fleet  *fleet.Fleet // nil without a Store
-
-	arrivals        atomic.Int64
-	counters        counters
-	baseRewrites    atomic.Bool
-	redirectWarning sync.Once
+	config    *config
+	budget    *lru.Budget
+	checker   *checker
+	scheduler *scheduler
+	sender    *sender
+	report    *reporter
+	retrier   *retrier // nil unless the base was a go-retryablehttp client
 }
 
 // NewTransport returns a Transport that sends requests, and fetches robots.txt,
@@ -57,7 +47,7 @@ type Transport struct {
 // go-retryablehttp's StandardClient. Each try and each redirect of that client is
 // then checked and paced, and its inner Timeout moves to opts.Timeout, unless that is set.
 func NewTransport(base http.RoundTripper, opts Options) *Transport {
-	t := &Transport{room: robots.NewRoom()}
+	t := &Transport{}
 	if retrying, ok := base.(*retryablehttp.RoundTripper); ok {
 		var inner *http.Client
 		t.retrier, inner = newRetrier(retrying.Client, t)
@@ -66,18 +56,15 @@ func NewTransport(base http.RoundTripper, opts Options) *Transport {
 	if base == nil {
 		base = http.DefaultTransport
 	}
-	t.base, t.opts = base, opts.withDefaults()
-	if len(opts.Agents) == 0 {
-		t.agent = match.Agent(opts.UserAgent)
+	c := newConfig(opts)
+	t.config, t.budget, t.report = c, lru.NewBudget(c.MaxCacheBytes), &reporter{logger: c.Logger, onEvent: c.OnEvent}
+	g, below := gate{hosts: pace.NewHosts(c.pace(), t.budget)}, &wire.Base{RoundTripper: base}
+	if c.Store != nil {
+		g.fleet = fleet.New(fleetStore{c.Store}, c.Logger)
 	}
-	t.purpose.uses = t.opts.Uses
-	t.settings, t.optsErr = newHostTable(opts.Hosts)
-	t.budget = lru.NewBudget(t.opts.MaxCacheBytes)
-	t.robots = newRobotsCache(t.budget, t.opts.MaxCacheBytes)
-	t.hosts = pace.NewHosts(t.opts.pace(), t.budget)
-	if opts.Store != nil {
-		t.fleet = fleet.New(fleetStore{opts.Store}, opts.Logger)
-	}
+	t.checker = &checker{config: c, cache: newRobotsCache(t.budget, c.MaxCacheBytes), room: robots.NewRoom(), base: below, gate: g, report: t.report}
+	t.scheduler = &scheduler{hosts: g.hosts, fleet: g.fleet, checker: t.checker, report: t.report}
+	t.sender = &sender{config: c, base: below, checker: t.checker, scheduler: t.scheduler, gate: g, report: t.report}
 	return t
 }
 
@@ -108,44 +95,35 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
-	v := visit{member: crew.From(req.Context())}
+	v := visit{now: t.scheduler.hosts.Now(), member: crew.From(req.Context())}
 	v.member.Release() // It may hold a worker from the hop before.
-	defer t.robots.unwatch(&v)
+	defer t.checker.cache.unwatch(&v)
 	resp, err := t.get(&v, req)
 	if resp == nil || !v.purpose.needsTerms() {
 		return resp, err
 	}
-	return t.inspect(&v, resp)
+	return inspect(t.config, t.report, &v, resp)
 }
 
 // get takes req through the checks and the queue, to the base.
 func (t *Transport) get(v *visit, req *http.Request) (*http.Response, error) {
-	if t.skips(req) {
-		return t.pass(v, req)
+	if t.config.skips(req) {
+		return t.sender.skipped(v, req)
 	}
-	if err := t.identify(v, req); err != nil {
-		return nil, t.refuse(req, v, err)
+	if err := t.config.identify(v, req); err != nil {
+		return nil, t.report.refuse(req, v, err)
 	}
 	if v.isForRobots {
-		return t.sendOwnRobots(v)
+		return t.sender.ownRobots(v)
 	}
-	if err := t.check(v); err != nil {
-		return nil, t.refuse(req, v, err)
+	if err := t.checker.check(v); err != nil {
+		return nil, t.report.refuse(req, v, err)
 	}
 	var u turn
-	if err := t.wait(v, &u); err != nil {
-		return nil, t.refuse(req, v, err)
+	if err := t.scheduler.wait(v, &u); err != nil {
+		return nil, t.report.refuse(req, v, err)
 	}
-	return t.sendAndLearn(v, &u)
-}
-
-// refuse closes the body, as a RoundTripper must.
-func (t *Transport) refuse(req *http.Request, v *visit, err error) error {
-	if req.Body != nil {
-		_ = req.Body.Close()
-	}
-	t.reportRefusal(v, err)
-	return err
+	return t.sender.page(v, &u)
 }
 
 // Check returns nil if robots.txt allows url, and otherwise the error that a
@@ -153,16 +131,16 @@ func (t *Transport) refuse(req *http.Request, v *visit, err error) error {
 // an agent from, it needs [Options.UserAgent] or [Options.Agents].
 func (t *Transport) Check(ctx context.Context, url string) error {
 	req, err := t.question(ctx, url)
-	if err != nil || t.skips(req) {
+	if err != nil || t.config.skips(req) {
 		return err
 	}
-	var v visit
-	if err := t.identify(&v, req); err != nil || v.isForRobots {
+	v := visit{now: time.Now()}
+	if err := t.config.identify(&v, req); err != nil || v.isForRobots {
 		return err
 	}
-	defer t.robots.unwatch(&v)
+	defer t.checker.cache.unwatch(&v)
 	defer v.awaitReport(time.Time{})
-	return t.check(&v)
+	return t.checker.check(&v)
 }
 
 // Policy returns what the robots.txt of url's origin says to this crawler, with
@@ -172,13 +150,13 @@ func (t *Transport) Policy(ctx context.Context, url string) (*match.Policy, erro
 	if err != nil {
 		return nil, err
 	}
-	var v visit
-	if err := t.identify(&v, req); err != nil {
+	v := visit{now: time.Now()}
+	if err := t.config.identify(&v, req); err != nil {
 		return nil, err
 	}
-	defer t.robots.unwatch(&v)
+	defer t.checker.cache.unwatch(&v)
 	defer v.awaitReport(time.Time{})
-	if err := t.findRules(&v); err != nil {
+	if err := t.checker.findRules(&v); err != nil {
 		return nil, err
 	}
 	return v.rules.policy, nil
@@ -186,7 +164,7 @@ func (t *Transport) Policy(ctx context.Context, url string) (*match.Policy, erro
 
 // question returns the request that Check or Policy is asked about.
 func (t *Transport) question(ctx context.Context, url string) (*http.Request, error) {
-	if t.opts.UserAgent == "" && len(t.opts.Agents) == 0 {
+	if t.config.UserAgent == "" && len(t.config.Agents) == 0 {
 		return nil, errors.New("polite: Check and Policy have no request to take an agent from; set Options.UserAgent or Options.Agents")
 	}
 	u, err := origin.Parse(url)
@@ -199,9 +177,28 @@ func (t *Transport) question(ctx context.Context, url string) (*http.Request, er
 	return (&http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: http.Header{}}).WithContext(ctx), nil
 }
 
+// Stats says what t has done and whom it is waiting for. It looks at every host
+// that t remembers, so call it once in a while, not for each request.
+func (t *Transport) Stats() Stats {
+	c := &t.report.counters
+	s := Stats{
+		Waited: c.waited.Load(), Pauses: c.pauses.Load(), Fetches: c.fetches.Load(), FailedFetches: c.failedFetches.Load(),
+		Disallowed: c.disallowed.Load(), Unreachable: c.unreachable.Load(), Throttled: c.throttled.Load(),
+		CacheBytes: t.budget.Used(), Fetching: t.checker.cache.fetching(),
+	}
+	for i := range c.sent {
+		s.Sent += c.sent[i].Load()
+	}
+	for key, h := range t.scheduler.hosts.Busy(time.Now()) {
+		s.Hosts = append(s.Hosts, HostStats{key, h.Queued, h.InFlight, h.Interval, h.NextTurn, Reason(h.Reason)})
+	}
+	slices.SortFunc(s.Hosts, func(a, b HostStats) int { return strings.Compare(a.Host, b.Host) })
+	return s
+}
+
 // CloseIdleConnections calls the base transport's method of that name, if it has one.
 func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.base.(interface{ CloseIdleConnections() }); ok {
+	if base, ok := t.sender.base.RoundTripper.(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}
 }

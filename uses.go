@@ -3,7 +3,6 @@ package polite
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/polite/polite/internal/printable"
@@ -43,17 +42,6 @@ func copyPurpose(ctx context.Context) *purpose {
 		return new(*p)
 	}
 	return &purpose{}
-}
-
-func (t *Transport) purposeOf(req *http.Request) *purpose {
-	switch p, ok := req.Context().Value(purposeKey{}).(*purpose); {
-	case !ok:
-		return &t.purpose
-	case !p.hasUses:
-		return &purpose{uses: t.opts.Uses, receipts: p.receipts}
-	default:
-		return p
-	}
 }
 
 var knownUses = []terms.Use{terms.Search, terms.Follow, terms.Archive, terms.AIInput, terms.AITrain}

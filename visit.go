@@ -6,50 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/polite/polite/internal/crew"
-	"github.com/polite/polite/internal/origin"
 	"github.com/polite/polite/internal/pace"
-	"github.com/polite/polite/internal/printable"
-	"github.com/polite/polite/match"
 	"github.com/polite/polite/terms"
 )
-
-const robotsPath = "/robots.txt"
-
-// A source says which robots.txt applies, and as whom it is read.
-type source struct {
-	scheme, host string
-	via          string // the URL's host, where the Host header names another
-	agent        string // empty if Options.Agents overrides it
-}
-
-func (s source) robotsURL() *url.URL {
-	return &url.URL{Scheme: s.scheme, Host: s.host, Path: robotsPath}
-}
-
-// name is what a Store calls the file, whichever agent reads it.
-func (s source) name() string {
-	if s.via != "" {
-		return s.scheme + "://" + s.host + "@" + s.via
-	}
-	return s.scheme + "://" + s.host
-}
-
-// key returns s in the form that is equal for all spellings of the agent.
-func (s source) key() source {
-	s.agent = strings.ToLower(s.agent)
-	return s
-}
-
-// clone keeps the cache from holding on to a request's whole URL and header.
-func (s source) clone() source {
-	return source{strings.Clone(s.scheme), strings.Clone(s.host), strings.Clone(s.via), strings.Clone(s.agent)}
-}
 
 // A visit is one request on its way through the Transport.
 type visit struct {
@@ -69,78 +32,6 @@ type visit struct {
 	reported    <-chan struct{} // of a refresh that it started, until the hook has had the event
 	waited      time.Duration   // in the queue
 	reason      Reason          // why it waited
-}
-
-func (t *Transport) skips(req *http.Request) bool {
-	if req.URL == nil {
-		return false
-	}
-	if scheme := req.URL.Scheme; !origin.IsHTTP(scheme) && scheme != "" && !origin.IsHTTP(strings.ToLower(scheme)) {
-		return true
-	}
-	return t.opts.Skip != nil && t.opts.Skip(req)
-}
-
-// identify fills in whose rules apply to req, and whose queue.
-func (t *Transport) identify(v *visit, req *http.Request) error {
-	u := req.URL
-	if u == nil {
-		return errors.New("polite: the request has no URL")
-	}
-	v.req, v.source.scheme = req, u.Scheme
-	if !origin.IsHTTP(v.source.scheme) {
-		v.source.scheme = strings.ToLower(v.source.scheme)
-	}
-	if v.source.host = origin.Host(v.source.scheme, u.Host); v.source.host == "" || !origin.IsHTTP(v.source.scheme) {
-		return errNoHost(u)
-	}
-	if req.Host != "" && req.Host != u.Host {
-		if named := origin.Host(v.source.scheme, req.Host); named != "" && named != v.source.host {
-			v.source.host, v.source.via = named, v.source.host
-			u = new(*u)
-			u.Host = named
-		}
-	}
-	v.queue = v.source.host
-	if t.opts.HostKey != nil {
-		v.queue = t.opts.HostKey(u)
-	}
-	v.isForRobots = u.RawQuery == "" && (u.Path == robotsPath || u.Opaque != "") && u.RequestURI() == robotsPath
-	v.userAgent, v.purpose = t.userAgentFor(req), t.purposeOf(req)
-	if v.source.agent = t.agent; len(t.opts.Agents) == 0 && t.opts.UserAgent == "" {
-		v.source.agent = match.Agent(v.userAgent)
-	}
-	v.now = t.hosts.Now()
-	if t.optsErr != nil {
-		return finalError{t.optsErr}
-	}
-	return v.purpose.validate()
-}
-
-func errNoHost(u *url.URL) error {
-	shown := u.String()
-	shown = shown[strings.LastIndexByte(shown, '@')+1:] // in such a URL, Redacted can't tell what is a password
-	return finalError{fmt.Errorf(`polite: "%s" has no http or https host; write it as https://example.com/page`, printable.Short(shown))}
-}
-
-// userAgentFor returns what the site will see.
-func (t *Transport) userAgentFor(req *http.Request) string {
-	if t.opts.UserAgent != "" {
-		return t.opts.UserAgent
-	}
-	values, ok := req.Header["User-Agent"]
-	if !ok {
-		values = []string{"Go-http-client/1.1"}
-		for name, v := range req.Header {
-			if strings.EqualFold(name, "User-Agent") {
-				values = v
-			}
-		}
-	}
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
 }
 
 // verdict returns the error for a request that r forbids, outright or for one of its uses.
@@ -196,6 +87,17 @@ func (v *visit) awaitReport(until time.Time) bool {
 	default:
 		return false
 	}
+}
+
+// arrivals numbers the requests that have had to wait for anything.
+var arrivals atomic.Int64
+
+// rank returns v's number among them.
+func (v *visit) rank() int64 {
+	if v.arrival == 0 {
+		v.arrival = arrivals.Add(1)
+	}
+	return v.arrival
 }
 
 // count adds v to one of the counters of Stats, unless it is the caller's own request for robots.txt.

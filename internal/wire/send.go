@@ -30,10 +30,9 @@ var errReplays = fmt.Errorf("polite: the server dropped the request %d times wit
 // A try that may not go is given up before it is written, and then the request
 // queues again.
 type Send struct {
-	Base     http.RoundTripper
-	Turn     Turn
-	Clock    *Clock // stopped while the request waits
-	Rewrites bool   // [IsRewritten] has been true of this base
+	Base  *Base
+	Turn  Turn
+	Clock *Clock // stopped while the request waits
 
 	last *try
 }

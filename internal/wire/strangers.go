@@ -84,14 +84,6 @@ func (s *strangers) wrote() bool {
 	return true
 }
 
-// IsRewritten reports whether the base has sent req to another host than it names, as a gateway or a mirror does.
-func IsRewritten(req *http.Request, resp *http.Response) bool {
-	if resp == nil || resp.Request == nil || resp.Request.URL == nil {
-		return false
-	}
-	return resp.Request.Response == req.Response && !sameHost(hostOf(resp.Request), hostOf(req))
-}
-
 func hostOf(req *http.Request) string { return cmp.Or(req.Host, req.URL.Host) }
 
 // sameHost takes the ports of http and https for the same, since the two share a queue.

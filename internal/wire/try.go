@@ -45,7 +45,7 @@ type try struct {
 }
 
 func newTry(s *Send, req *http.Request) *try {
-	t := &try{send: s, strangers: strangers{page: req, rewrites: s.Rewrites}}
+	t := &try{send: s, strangers: strangers{page: req, rewrites: s.Base.rewrites.Load()}}
 	var ctx context.Context
 	ctx, t.cancel = context.WithCancelCause(req.Context())
 	t.req = req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
