@@ -118,13 +118,14 @@ func words(header string) iter.Seq2[string, bool] {
 
 // firstWord returns s up to its first separator or slash.
 func firstWord(s string) string {
-	for i := range len(s) {
-		// This runs for every request, so letters are passed over first.
-		if b := s[i]; (b < 'A' || b > 'z') && (b == '/' || wordBreak(s[i:]) > 0) {
-			return s[:i]
-		}
+	end := 0
+	for end < len(s) && s[end]-'A' <= 'z'-'A' { // This runs for every request, and most names are just letters.
+		end++
 	}
-	return s
+	for end < len(s) && s[end] != '/' && wordBreak(s[end:]) == 0 {
+		end++
+	}
+	return s[:end]
 }
 
 // wordBreak returns the length of the separator that a non-empty s starts with, or 0.
