@@ -44,15 +44,24 @@ func (w *web) serveRudely(conn net.Conn, robots string) {
 	framer := http2.NewFramer(conn, conn)
 	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 
-	// A pipe has no buffer, so each write runs by itself, after the one before.
-	previous := make(chan struct{})
-	close(previous)
-	send := func(delay time.Duration, write func() error) {
-		before, done := previous, make(chan struct{})
-		if delay == 0 {
-			previous = done
+	// A pipe has no buffer, so the writes have a goroutine of their own.
+	writes := make(chan func() error, 64)
+	go func() {
+		for {
+			select {
+			case write := <-writes:
+				_ = write()
+			case <-w.Context().Done():
+				return
+			}
 		}
-		time.AfterFunc(delay, func() { <-before; _ = write(); close(done) })
+	}()
+	send := func(delay time.Duration, write func() error) {
+		if delay == 0 {
+			writes <- write
+		} else {
+			time.AfterFunc(delay, func() { writes <- write })
+		}
 	}
 	send(0, func() error { return framer.WriteSettings() })
 	var answered uint32
