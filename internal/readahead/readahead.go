@@ -4,7 +4,6 @@ package readahead
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -33,9 +32,8 @@ var ErrUndecodable = errors.New("it can't be decoded")
 // that it is HTML and there may be more. Afterwards resp.Body still gives every
 // byte, and any error at its place. If limit is positive and passes, the body is cut there.
 func Terms(resp *http.Response, limit time.Duration, agents []string) (terms.Terms, error) {
-	label := strings.ToLower(strings.Join(resp.Header.Values("Content-Type"), ","))
-	isLabelled := strings.TrimSpace(label) != ""
-	if isLabelled && !strings.Contains(label, "text/html") && !strings.Contains(label, "application/xhtml+xml") {
+	isLabelled, isHTML := readLabel(resp.Header)
+	if isLabelled && !isHTML {
 		return nil, nil
 	}
 	tape := &tape{body: resp.Body}
@@ -63,16 +61,6 @@ func Terms(resp *http.Response, limit time.Duration, agents []string) (terms.Ter
 		return found, fmt.Errorf("%w as %.100q", ErrUndecodable, resp.Header.Get("Content-Encoding"))
 	}
 	return found, nil
-}
-
-// looksLikeHTML adds to net/http's sniffing the starts that matter here: a byte order mark, a meta tag, and XHTML.
-func looksLikeHTML(start []byte) bool {
-	if bytes.HasPrefix(start, []byte{0xFF, 0xFE}) || bytes.HasPrefix(start, []byte{0xFE, 0xFF}) {
-		start = bytes.ReplaceAll(start[2:], []byte{0}, nil)
-	}
-	start = bytes.ToLower(bytes.TrimLeft(start, "\uFEFF \t\r\n\f"))
-	return strings.HasPrefix(http.DetectContentType(start), "text/html") || bytes.HasPrefix(start, []byte("<meta")) ||
-		bytes.HasPrefix(start, []byte("<")) && bytes.Contains(start, []byte("<html"))
 }
 
 // A tape is a body whose start has been recorded, and is played back first.

@@ -1,0 +1,43 @@
+package readahead_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/polite/polite/internal/readahead"
+)
+
+const tag = "<meta name=robots content=noai>"
+
+// readAhead returns how many statements Terms finds, and checks that the body stays whole.
+func readAhead(t *testing.T, body string, header http.Header) (int, error) {
+	t.Helper()
+	resp := &http.Response{Header: header, Body: io.NopCloser(strings.NewReader(body))}
+	found, err := readahead.Terms(resp, 0, nil)
+	if got, err := io.ReadAll(resp.Body); err != nil || string(got) != body {
+		t.Errorf("%v: the caller got %q, %v; want %q", header, got, err, body)
+	}
+	return len(found), err
+}
+
+func TestOnlyTheMediaTypeIsALabel(t *testing.T) {
+	for label, want := range map[string]int{
+		"TEXT/HTML ; charset=utf-8":           1,
+		"text/html charset=utf-8":             1,
+		"text/plain, text/html":               1,
+		"; charset=utf-8":                     1,
+		"charset=utf-8":                       1,
+		"*/*":                                 1,
+		"unknown/unknown":                     1,
+		"application/unknown":                 1,
+		"application/octet-stream":            0,
+		`multipart/related; type="text/html"`: 0,
+		"text/plain; name=text/html":          0,
+	} {
+		if got, err := readAhead(t, tag, http.Header{"Content-Type": {label}}); got != want || err != nil {
+			t.Errorf("%s: got %d statements, %v; want %d", label, got, err, want)
+		}
+	}
+}

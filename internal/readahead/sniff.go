@@ -1,0 +1,34 @@
+package readahead
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+)
+
+// readLabel reports whether Content-Type names a media type, and whether that is
+// HTML. Of several types, any one may be.
+func readLabel(h http.Header) (isLabelled, isHTML bool) {
+	for label := range strings.SplitSeq(strings.ToLower(strings.Join(h.Values("Content-Type"), ",")), ",") {
+		mediaType, _, _ := strings.Cut(label, ";")
+		mediaType, _, _ = strings.Cut(strings.TrimSpace(mediaType), " ")
+		switch mediaType {
+		case "text/html", "application/xhtml+xml":
+			return true, true
+		case "*/*", "unknown/unknown", "application/unknown": // Browsers take these for no label.
+		default:
+			isLabelled = isLabelled || strings.Contains(mediaType, "/")
+		}
+	}
+	return isLabelled, false
+}
+
+// looksLikeHTML adds to net/http's sniffing the starts that matter here: a byte order mark, a meta tag, and XHTML.
+func looksLikeHTML(start []byte) bool {
+	if bytes.HasPrefix(start, []byte{0xFF, 0xFE}) || bytes.HasPrefix(start, []byte{0xFE, 0xFF}) {
+		start = bytes.ReplaceAll(start[2:], []byte{0}, nil)
+	}
+	start = bytes.ToLower(bytes.TrimLeft(start, "\uFEFF \t\r\n\f"))
+	return strings.HasPrefix(http.DetectContentType(start), "text/html") || bytes.HasPrefix(start, []byte("<meta")) ||
+		bytes.HasPrefix(start, []byte("<")) && bytes.Contains(start, []byte("<html"))
+}
