@@ -48,16 +48,18 @@ func Terms(resp *http.Response, limit time.Duration, agents []string) (terms.Ter
 	}
 	rest := &io.LimitedReader{R: plain, N: maxDecoded}
 	page := bufio.NewReader(rest)
-	if start, _ := page.Peek(sniffBytes); !isLabelled && !looksLikeHTML(start) {
+	start, _ := page.Peek(sniffBytes)
+	if !isLabelled && !looksLikeHTML(start) {
 		return nil, nil
 	}
+	stillEncoded := belied || hasUnknownCoding(resp.Header) && !looksLikeText(start)
 	found, readErr := terms.FromHTML(page, agents...)
 	switch {
-	case rest.N == 0 && !belied:
+	case rest.N == 0 && !stillEncoded:
 		return found, nil
 	case tape.end != nil && tape.end != io.EOF: //nolint:errorlint // Only the bare value is a clean end.
 		return found, tape.end
-	case belied || err != nil || readErr != nil:
+	case stillEncoded || err != nil || readErr != nil:
 		return found, fmt.Errorf("%w as %.100q", ErrUndecodable, resp.Header.Get("Content-Encoding"))
 	}
 	return found, nil

@@ -1,6 +1,7 @@
 package readahead_test
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -38,6 +39,25 @@ func TestOnlyTheMediaTypeIsALabel(t *testing.T) {
 	} {
 		if got, err := readAhead(t, tag, http.Header{"Content-Type": {label}}); got != want || err != nil {
 			t.Errorf("%s: got %d statements, %v; want %d", label, got, err, want)
+		}
+	}
+}
+
+func TestCodingThatNobodyKnows(t *testing.T) {
+	for _, try := range []struct {
+		coding, body string
+		want         error
+	}{
+		{"xz", "\xFD7zXZ\x00\x00\x04", readahead.ErrUndecodable},
+		{"identity, dcb", "\xFFDCB\x01\x02", readahead.ErrUndecodable},
+		{"UTF-8", "<p>caf\xE9", nil},
+		{"none", "<p>\x00", nil},
+		{"none", "Hello", nil},
+		{"xz", "", nil},
+		{"identity", "\x00\x01", nil},
+	} {
+		if _, err := readAhead(t, try.body, http.Header{"Content-Type": {"text/html"}, "Content-Encoding": {try.coding}}); !errors.Is(err, try.want) {
+			t.Errorf("%q in %s: got %v, want %v", try.body, try.coding, err, try.want)
 		}
 	}
 }

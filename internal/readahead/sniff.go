@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"net/http"
 	"strings"
+
+	"github.com/polite/polite/internal/coding"
 )
 
 // readLabel reports whether Content-Type names a media type, and whether that is
@@ -31,4 +33,19 @@ func looksLikeHTML(start []byte) bool {
 	start = bytes.ToLower(bytes.TrimLeft(start, "\uFEFF \t\r\n\f"))
 	return strings.HasPrefix(http.DetectContentType(start), "text/html") || bytes.HasPrefix(start, []byte("<meta")) ||
 		bytes.HasPrefix(start, []byte("<")) && bytes.Contains(start, []byte("<html"))
+}
+
+func looksLikeText(start []byte) bool {
+	return looksLikeHTML(start) || strings.HasPrefix(http.DetectContentType(start), "text/")
+}
+
+// hasUnknownCoding reports whether Content-Encoding names something that we can't
+// undo. That may be a real coding, or a server's slip such as "UTF-8".
+func hasUnknownCoding(h http.Header) bool {
+	for name := range strings.SplitSeq(strings.Join(h.Values("Content-Encoding"), ","), ",") {
+		if name = strings.TrimSpace(name); name != "" && !coding.CanDecode(name) {
+			return true
+		}
+	}
+	return false
 }
