@@ -42,7 +42,11 @@ func Terms(resp *http.Response, limit time.Duration, agents []string) (terms.Ter
 		defer time.AfterFunc(limit, func() { tape.cut(limit) }).Stop()
 	}
 
-	plain, belied, err := coding.Decode(recorder{tape}, resp.Header)
+	raw := bufio.NewReader(recorder{tape})
+	if !isLabelled && resp.Header.Get("Content-Encoding") == "" && !mayStartHTML(raw) {
+		return nil, nil
+	}
+	plain, belied, err := coding.Decode(raw, resp.Header)
 	if err != nil {
 		plain = http.NoBody
 	}

@@ -1,11 +1,15 @@
 package readahead_test
 
 import (
+	"compress/gzip"
+	"compress/zlib"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/polite/polite/internal/readahead"
 )
@@ -58,6 +62,40 @@ func TestCodingThatNobodyKnows(t *testing.T) {
 	} {
 		if _, err := readAhead(t, try.body, http.Header{"Content-Type": {"text/html"}, "Content-Encoding": {try.coding}}); !errors.Is(err, try.want) {
 			t.Errorf("%q in %s: got %v, want %v", try.body, try.coding, err, try.want)
+		}
+	}
+}
+
+func TestStreamWithoutALabelIsNotHeldUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const first, second = "\n{}", "\n[]"
+		body, server := io.Pipe()
+		go func() {
+			_, _ = io.WriteString(server, first)
+			time.Sleep(time.Hour)
+			_, _ = io.WriteString(server, second)
+			_ = server.Close()
+		}()
+		resp, began := &http.Response{Body: body}, time.Now()
+		if _, err := readahead.Terms(resp, time.Minute, nil); err != nil || time.Since(began) > 0 {
+			t.Errorf("got %v after %v", err, time.Since(began))
+		}
+		time.Sleep(time.Hour)
+		if got, err := io.ReadAll(resp.Body); err != nil || string(got) != first+second {
+			t.Errorf("the caller got %q, %v", got, err)
+		}
+	})
+}
+
+func TestPageWithoutALabelIsSniffed(t *testing.T) {
+	var gzipped, deflated strings.Builder
+	for _, w := range []io.WriteCloser{gzip.NewWriter(&gzipped), zlib.NewWriter(&deflated)} {
+		_, _ = io.WriteString(w, tag)
+		_ = w.Close()
+	}
+	for body, coding := range map[string]string{" \r\n" + tag: "", "\uFEFF" + tag: "", gzipped.String(): "", deflated.String(): "deflate"} {
+		if got, err := readAhead(t, body, http.Header{"Content-Encoding": {coding}}); got != 1 || err != nil {
+			t.Errorf("%q: got %d statements, %v", body, got, err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package readahead
 
 import (
+	"bufio"
 	"bytes"
 	"net/http"
 	"strings"
@@ -23,6 +24,25 @@ func readLabel(h http.Header) (isLabelled, isHTML bool) {
 		}
 	}
 	return isLabelled, false
+}
+
+// mayStartHTML judges a body by its first byte after any white space. Sniffing
+// waits for many more, which a slow stream may not send before the time is up.
+func mayStartHTML(body *bufio.Reader) bool {
+	for i := range sniffBytes {
+		start, err := body.Peek(i + 1)
+		if err != nil {
+			return false
+		}
+		switch start[i] {
+		case ' ', '\t', '\r', '\n', '\f':
+		case '<', 0xEF, 0xFE, 0xFF, 0x1F: // a tag, a byte order mark, or gzip
+			return true
+		default:
+			return false
+		}
+	}
+	return false
 }
 
 // looksLikeHTML adds to net/http's sniffing the starts that matter here: a byte order mark, a meta tag, and XHTML.
