@@ -4,7 +4,6 @@ package readahead
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,5 +120,14 @@ func Readable(values []string) string {
 		name, _, _ := strings.Cut(item, ";")
 		return !coding.CanDecode(strings.TrimSpace(name))
 	})
-	return cmp.Or(strings.TrimSpace(strings.Join(items, ",")), "identity")
+	if !slices.ContainsFunc(items, isAccepted) {
+		return "identity"
+	}
+	return strings.TrimSpace(strings.Join(items, ","))
+}
+
+// isAccepted is false for an item with a weight of zero, such as "identity;q=0".
+func isAccepted(item string) bool {
+	_, weight, hasWeight := strings.Cut(item, "=")
+	return !hasWeight || strings.Trim(weight, "0. \t") != ""
 }

@@ -99,3 +99,16 @@ func TestPageWithoutALabelIsSniffed(t *testing.T) {
 		}
 	}
 }
+
+func TestReadableLeavesACodingToAnswerIn(t *testing.T) {
+	for asked, want := range map[string]string{
+		"br, identity;q=0":          "identity",
+		"zstd, gzip; Q=0.000":       "identity",
+		"br, gzip, identity;q=0":    "gzip, identity;q=0",
+		"br, deflate;q=0.01, *;q=0": "deflate;q=0.01",
+	} {
+		if got := readahead.Readable([]string{asked}); got != want {
+			t.Errorf("%q: got %q, want %q", asked, got, want)
+		}
+	}
+}
