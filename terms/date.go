@@ -56,11 +56,12 @@ func isDateWord(word string) bool {
 }
 
 // dateParts finds the day, the time, the zone's name and the offset in a date
-// that is in upper case and has single spaces. Only the day is required.
+// that is in upper case and has single spaces. Only the day is required. A name
+// after the offset, as in "-0700 (PDT)", only repeats it.
 var dateParts = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]* )?` +
 		`(\d{4}-?\d\d-?\d\d|\d\d?[ -][A-Z]+[ -]\d\d(?:\d\d)?)` +
-		`(?:[T ](\d[\d:.]*))? ?([A-Z]*) ?([+-][\d:]+)?$`)
+		`(?:[T ](\d[\d:.]*))? ?([A-Z]*) ?([+-][\d:]+)?(?: \(?[A-Z]+\)?)?$`)
 })
 
 // parseDate reads the forms of RFC 822, RFC 850 and ISO 8601. Without a zone that it knows, a date is in UTC.
@@ -76,7 +77,9 @@ func parseDate(s string) (time.Time, bool) {
 	clock, clockOK := parseAny(parts[2], "", "15:04:05", "15:04", "150405", "1504", "15")
 	zone, zoneOK := parseAny(parts[4], "", "-07:00", "-0700", "-07")
 	_, offset := zone.Zone()
-	offset += zoneHours[parts[3]] * 60 * 60
+	if parts[4] == "" {
+		offset = zoneHours[parts[3]] * 60 * 60
+	}
 	t := time.Date(day.Year(), day.Month(), day.Day(), clock.Hour(), clock.Minute(), clock.Second(), 0, time.FixedZone("", offset))
 	return t, dayOK && clockOK && zoneOK
 }
