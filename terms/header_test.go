@@ -42,6 +42,7 @@ func TestRobotsTag(t *testing.T) {
 		"other: unavailable_after: 1 Jan 2001 01:02, 2ndBot:noml":     "noml!ai-train",
 		"unavailable_after: 31 Feb 2001 01:02:03 GMT, noml":           "noml!ai-train",
 		"unavailable_after: 1 Jan 2001 25:00, unavailable_after:none": "",
+		"unavailable_after: 1 Jan 2995 01:xx:03, noml":                "unavailable_after=1 Jan 2995 noml!ai-train",
 		"unavailable_after: 1 ?an? 2001 01:02:03, noml":               "noml!ai-train",
 	} {
 		if got := summary(robotsTag(strings.Split(lines, "\n")...)); got != want {

@@ -110,9 +110,11 @@ func cutValue(name, s string) (value, rest string) {
 	return cutItem(s)
 }
 
-// isClock reports whether a colon stands between digits, as in what is left of a bad date.
+// isClock reports whether a colon follows a number or stands between digits. Then
+// it is part of the time in a bad date, and the word before it is no crawler's name.
 func isClock(before, after string) bool {
-	return after != "" && isDigit(before[len(before)-1]) && isDigit(after[0])
+	isNumber := strings.Trim(before, "0123456789") == ""
+	return isNumber || after != "" && isDigit(before[len(before)-1]) && isDigit(after[0])
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
