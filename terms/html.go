@@ -49,7 +49,7 @@ func (c *collector) addMeta(name, content string, agents []string) {
 	case name == "tdm-policy":
 		c.addPolicy(content, "meta "+name)
 	case name == "robots" || isOurs(name, agents):
-		ruleReader{source: "meta " + printable.Short(name)}.read(c, words)
+		ruleReader{source: "meta " + printable.Short(name)}.read(c, words, agents...)
 	}
 }
 

@@ -59,8 +59,10 @@ func (r ruleReader) read(c *collector, line string, agents ...string) {
 				r.addWord(c, name)
 			}
 		case word == "": // a stray colon
+		case name == "*" || name == "all" || name == "robots" || isOurs(word, agents):
+			forUs = true
 		case r.inHeader && !isClock(word, line):
-			forUs = name == "*" || name == "all" || name == "robots" || isOurs(word, agents)
+			forUs = false
 		default:
 			_, line = cutItem(line) // junk, such as "preview:none"
 		}
