@@ -25,11 +25,17 @@ import (
 var pages = map[string]string{
 	"/robots.txt": "User-agent: *\nDisallow: /drafts\nContent-Signal: search=yes, ai-train=no\n",
 	"/":           `<html><a href="/tags">Tags</a> <a href="/drafts">Drafts</a> <a href="/login" rel="nofollow">Log in</a>`,
-	"/tags":       `<html><meta name="robots" content="noindex"><a href="/post">A post</a>`,
+	"/tags":       `<html><meta name="robots" content="noindex"><a href="/post">A post</a> <a href="/gone">A deleted one</a>`,
 	"/post":       `<html><meta name="robots" content="nofollow"><a href="/spam">A comment's link</a>`,
 }
 
-func serveBlog(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, pages[r.URL.Path]) }
+func serveBlog(w http.ResponseWriter, r *http.Request) {
+	if page, ok := pages[r.URL.Path]; ok {
+		fmt.Fprint(w, page)
+	} else {
+		http.NotFound(w, r)
+	}
+}
 
 func main() {
 	blog := httptest.NewServer(http.HandlerFunc(serveBlog))
@@ -52,7 +58,7 @@ func index(receipts io.Writer, start string) (listed []string, err error) {
 
 	for queue, seen := []string{start}, map[string]bool{start: true}; len(queue) > 0; queue = queue[1:] {
 		links, err := getLinks(ctx, client, queue[0])
-		if errors.Is(err, polite.ErrDisallowed) || err == nil && last.Unread {
+		if errors.Is(err, polite.ErrDisallowed) || errors.Is(err, errNoPage) || err == nil && last.Unread {
 			continue
 		} else if err != nil {
 			return listed, err
@@ -72,6 +78,8 @@ func index(receipts io.Writer, start string) (listed []string, err error) {
 	return listed, writeErr
 }
 
+var errNoPage = errors.New("the status is not 200")
+
 // getLinks returns a page's links, without those marked rel="nofollow".
 func getLinks(ctx context.Context, client *http.Client, url string) (links []string, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -83,6 +91,9 @@ func getLinks(ctx context.Context, client *http.Client, url string) (links []str
 		return nil, err
 	}
 	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, errNoPage
+	}
 	doc, err := html.Parse(io.LimitReader(resp.Body, 4<<20))
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func TestIndexer(t *testing.T) {
 		fetched = append(fetched, r.URL)
 	}
 	paths := func(urls []string) string { return strings.ReplaceAll(strings.Join(urls, " "), blog.URL, "") }
-	if err != nil || paths(listed) != "/ /post" || paths(fetched) != "/ /tags /post" {
+	if err != nil || paths(listed) != "/ /post" || paths(fetched) != "/ /tags /post /gone" {
 		t.Errorf("it listed %q and fetched %q: %v", paths(listed), paths(fetched), err)
 	}
 }
