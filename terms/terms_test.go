@@ -103,3 +103,18 @@ func FuzzFromRobots(f *testing.F) {
 		}
 	})
 }
+
+func TestListRightAfterAPattern(t *testing.T) {
+	for value, want := range map[string]string{
+		"/a,ai-train=no":             "ai-train=no!ai-train",
+		"/a;Search=no; ai-train=no":  "search=no!search ai-train=no!ai-train",
+		"/a,b;id=1,train-ai=n":       "train-ai=n!ai-train",
+		"/a,b;id=1 train-ai=n":       "train-ai=n!ai-train",
+		"/a,b;id=2 train-ai=n":       "",
+		"/a,b;search=cats search=no": "",
+	} {
+		if got := summary(terms.FromRobots(policy("Content-Signal: "+value), "/a,b;id=1")); got != want {
+			t.Errorf("%s: got %q, want %q", value, got, want)
+		}
+	}
+}

@@ -64,11 +64,22 @@ func CutPattern(value string) (pattern, list string) {
 	if !strings.HasPrefix(value, "/") && !strings.HasPrefix(value, "*") {
 		return "", value
 	}
-	end := strings.IndexFunc(value, unicode.IsSpace)
-	if end < 0 {
-		return value, ""
+	end := len(value)
+	for i, r := range value {
+		// A path may hold commas and semicolons, so they end it only before an item such as ai-train=no.
+		if unicode.IsSpace(r) || IsSeparator(r) && startsWithUse(value[i+1:]) {
+			end = i
+			break
+		}
 	}
 	return strings.TrimRight(value[:end], ",;"), value[end:]
+}
+
+func startsWithUse(s string) bool {
+	name, rest := cutWord(s)
+	value, _ := cutWord(strings.TrimPrefix(rest, "="))
+	use, _ := Item{strings.ToLower(name), value}.Use()
+	return use != ""
 }
 
 // IsSeparator reports whether r stands between items, here and in X-Robots-Tag.
