@@ -2,6 +2,7 @@ package polite
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -83,5 +84,14 @@ func unreadError(url string, cause error) error {
 	if errors.Is(cause, readahead.ErrUndecodable) {
 		return finalError{err}
 	}
+	if errors.Is(cause, context.DeadlineExceeded) {
+		return timeoutError{err}
+	}
 	return err
 }
+
+// A timeoutError has the method that url.Error looks for, which doesn't unwrap to find it.
+type timeoutError struct{ error }
+
+func (e timeoutError) Unwrap() error { return e.error }
+func (timeoutError) Timeout() bool   { return true }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -112,7 +114,8 @@ func TestHTMLThatCannotBeRead(t *testing.T) {
 		inFakeTime(t, func(w *web) {
 			w.page = try.page
 			c := w.crawler(forTraining)
-			if _, err := c.Get("http://a.test/"); err == nil || errors.Is(err, polite.ErrDisallowed) || try.bodyErr != nil && !errors.Is(err, try.bodyErr) { //nolint:bodyclose // there is none
+			err := c.get(w.Context(), "/")
+			if _, withheld := errors.AsType[*url.Error](err); !withheld || errors.Is(err, polite.ErrDisallowed) || try.bodyErr != nil && !errors.Is(err, try.bodyErr) || os.IsTimeout(err) != (try.took > 0) {
 				w.Errorf("under a use: got %v", err)
 			}
 			w.wantNow(try.took)
