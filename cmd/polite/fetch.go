@@ -149,7 +149,7 @@ func (d *downloader) download(ctx context.Context, j job) download {
 	if denied, ok := errors.AsType[*polite.DisallowedError](err); ok {
 		result.Result, result.Rule, result.Line = resultDisallowed, denied.Rule.String(), denied.Rule.Line
 	} else if err != nil {
-		result.Result, result.Error = resultFailed, strings.TrimPrefix(withoutURL(err).Error(), "polite: ")
+		result.Result, result.Error = resultFailed, strings.TrimPrefix(explain(withoutURL(err)), "polite: ")
 		if at, ok := polite.RetryAt(err); ok {
 			result.RetryAt = at.UTC()
 		}

@@ -109,7 +109,7 @@ func printEntries(c *console, entries iter.Seq2[sitemap.Entry, error], since tim
 	for e, err := range entries {
 		switch {
 		case err != nil:
-			c.note(strings.Replace(strings.TrimPrefix(err.Error(), "sitemap: "), ": polite: ", ": ", 1))
+			c.note(strings.Replace(strings.TrimPrefix(explain(err), "sitemap: "), ": polite: ", ": ", 1))
 			status = exitFinding
 		case e.OlderThan(since):
 		case asJSON:
