@@ -11,6 +11,7 @@ import (
 
 	"github.com/polite/polite/match"
 	"github.com/polite/polite/parse"
+	"github.com/polite/polite/terms"
 )
 
 // A verdict is a line of check's output.
@@ -19,6 +20,7 @@ type verdict struct {
 	Allowed      bool           `json:"allowed"`
 	Rule         string         `json:"rule"`
 	Line         int            `json:"line"`
+	Source       string         `json:"source,omitempty"` // of a rule that reserves a use
 	Agent        string         `json:"agent,omitempty"`
 	Explicit     bool           `json:"explicit"`
 	Interval     float64        `json:"interval"`
@@ -36,6 +38,7 @@ type checker struct {
 	agent        *agent
 	dialect      parse.Dialect
 	explicitOnly bool
+	uses         []terms.Use
 	given        *sitePolicy            // from --robots
 	fetched      map[string]*sitePolicy // by the URL of the robots.txt
 }
@@ -51,6 +54,7 @@ func check(ctx context.Context, c *console, args []string) (int, error) {
 	k := checker{agent: agentFlag(flags), fetched: map[string]*sitePolicy{}}
 	flags.TextVar(&k.dialect, "dialect", parse.RFC, "")
 	flags.BoolVar(&k.explicitOnly, "explicit", false, "")
+	usesFlag(flags, &k.uses)
 	asJSON := flags.Bool("json", false, "")
 	var path *string
 	flags.Func("robots", "", func(value string) error { path = &value; return nil })
@@ -137,11 +141,15 @@ func (k *checker) judge(ctx context.Context, url string) verdict {
 	if delay, ok := p.CrawlDelay(); ok {
 		v.CrawlDelay = new(delay.Seconds())
 	}
+	statement, isReserved := reservation(terms.FromRobots(p.Policy, url), k.uses)
 	switch {
 	case p.errorStatus != 0:
 		v.whyNoRule = fmt.Sprintf("robots.txt answered %d", p.errorStatus)
 	case k.explicitOnly && !p.Explicit():
 		v.Allowed, v.whyNoRule = true, "no group names the agent"
+	case result.Allowed && isReserved:
+		v.Allowed, v.Source = false, statement.Source
+		v.Rule, v.Line = asRule(statement)
 	case result.Rule.Line == 0:
 		v.whyNoRule = "no rule for " + v.Agent + " matches"
 	default:

@@ -11,6 +11,7 @@ import (
 	"github.com/polite/polite"
 	"github.com/polite/polite/filestore"
 	"github.com/polite/polite/parse"
+	"github.com/polite/polite/terms"
 )
 
 // crawlFlags are the flags of all commands that crawl.
@@ -20,12 +21,14 @@ type crawlFlags struct {
 	relays bool
 
 	agent              *agent
+	uses               []terms.Use
 	stateDir, redisURL string
 	minDelay, maxPause time.Duration
 }
 
 func (f *crawlFlags) addTo(flags *flag.FlagSet) {
 	f.agent = agentFlag(flags)
+	usesFlag(flags, &f.uses)
 	flags.StringVar(&f.redisURL, "redis", "", "")
 	flags.Func("state", "", func(dir string) error {
 		if f.stateDir = dir; dir == "" { // as from a shell variable that is not set
@@ -39,7 +42,7 @@ func (f *crawlFlags) addTo(flags *flag.FlagSet) {
 
 // open returns the options that the parsed flags ask for, and a function that closes their Store.
 func (f *crawlFlags) open(ctx context.Context) (opts polite.Options, closeStore func(), err error) {
-	opts, closeStore = polite.Options{MinDelay: f.minDelay, MaxPause: f.maxPause}, func() {}
+	opts, closeStore = polite.Options{Uses: f.uses, MinDelay: f.minDelay, MaxPause: f.maxPause}, func() {}
 	if f.agent.isSet || !f.relays {
 		opts.UserAgent, opts.Agents = f.agent.value, f.agent.names(parse.RFC)
 	}

@@ -40,6 +40,7 @@ func TestMistakesInCrawlFlags(t *testing.T) {
 	for args, cause := range map[string]string{
 		"--state " + t.TempDir() + " --redis unix:///nowhere": "only one",
 		"--state main.go":  "--state: ",
+		"--use training":   "ai-train",
 		"--state=":         "name a folder",
 		"--min-delay soon": "write seconds",
 		"--min-delay=":     "write seconds",
@@ -63,7 +64,8 @@ func TestNextRunRemembersAPause(t *testing.T) {
 	invoke(t, "", "fetch", "--state", state, site+"/a")
 	got := invoke(t, "", "fetch", "--json", "--state", state, site+"/b")
 	var d download
-	if err := json.Unmarshal([]byte(got.stdout), &d); err != nil || pages.Load() != 1 || time.Until(d.RetryAt).Round(time.Hour) != time.Hour {
+	if err := json.Unmarshal([]byte(got.stdout), &d); err != nil || pages.Load() != 1 || time.Until(d.RetryAt).Round(time.Hour) != time.Hour ||
+		!strings.HasSuffix(d.Error, "raise --max-pause") {
 		t.Errorf("after %d pages: %+v, %v", pages.Load(), got, err)
 	}
 }
