@@ -4,71 +4,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"iter"
 	"net/http"
-	"net/url"
 	"os"
 	"os/signal"
 	"strings"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/polite/polite"
+	"github.com/polite/polite/pool"
 )
 
-// stallLimit ends a download that has gone silent. A long one that keeps coming may take its time.
-const stallLimit = time.Minute
-
-// A download is a line of fetch's output.
-type download struct {
-	URL    string `json:"url"`
-	Result string `json:"result"` // fetched, disallowed or failed
-	Status int    `json:"status,omitempty"`
-	Bytes  int64  `json:"bytes"`
-	File   string `json:"file,omitempty"`
-	Rule   string `json:"rule,omitempty"`
-	Line   int    `json:"line,omitempty"`
-	Error  string `json:"error,omitempty"`
-
-	RetryAt time.Time `json:"retry_at,omitzero"`
-}
-
-const (
-	resultFetched    = "fetched"
-	resultDisallowed = "disallowed"
-	resultFailed     = "failed"
-)
+// robotsFetches is how many places under MaxTotal are left for robots.txt when all workers are busy.
+const robotsFetches = 128
 
 // A downloader runs the fetch command.
 type downloader struct {
+	fetchFlags
 	console   *console
 	transport *polite.Transport
-	dir       string // empty if nothing is saved
-	asJSON    bool
-	stop      context.CancelFunc
-
-	mu           sync.Mutex // guards the fields below
-	total        int
-	results      map[string]int
-	firstFailure string
+	tally     tally
 }
 
 func fetch(ctx context.Context, c *console, args []string) (int, error) {
-	d, flags := &downloader{console: c, results: map[string]int{}}, newFlags("fetch")
-	var crawl crawlFlags
-	crawl.addTo(flags)
-	flags.StringVar(&d.dir, "output", "", "")
-	flags.BoolVar(&d.asJSON, "json", false, "")
-	operands, err := parseFlags(flags, args)
+	d := &downloader{console: c}
+	operands, err := d.parse(args)
 	if err != nil {
 		return 0, err
 	}
-	if len(operands) == 0 {
-		operands = []string{"-"}
-	}
-
-	opts, closeStore, err := crawl.open(ctx)
+	opts, closeStore, err := d.crawl.open(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -78,152 +42,104 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 			return 0, fmt.Errorf("--output: %w", err)
 		}
 	}
-	base := http.DefaultTransport.(*http.Transport).Clone()
-	base.ResponseHeaderTimeout, base.MaxIdleConnsPerHost = stallLimit, workersPerHost
+	opts.Timeout, opts.MaxTotal = d.timeout, d.workers+robotsFetches
+	base := newNetwork()
 	defer base.CloseIdleConnections()
 	d.transport = polite.NewTransport(base, opts)
 
-	signal.Ignore(syscall.SIGPIPE) // dying on a closed pipe would leave partial files
-	ctx, d.stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer d.stop()
-	context.AfterFunc(ctx, d.stop) // a second Ctrl-C kills
+	signal.Ignore(syscall.SIGPIPE) // Dying on a closed pipe would leave partial files.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C kills.
 	return d.run(ctx, operands)
 }
 
+// run fetches all, sums up, and returns the exit status.
 func (d *downloader) run(ctx context.Context, operands []string) (int, error) {
-	lanes := newLanes(func(j job) { d.report(ctx, d.download(ctx, j)) })
-	read := make(chan error, 1)
-	go func() { read <- d.queue(ctx, lanes, operands) }() // it may block on standard input for good
-
-	stopProgress := d.showProgress()
-	var err error
-	select {
-	case err = <-read:
-	case <-ctx.Done():
-	}
-	lanes.closeAndWait()
-	stopProgress()
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	err := d.fetchAll(ctx, operands)
+	summary, firstFailure := d.tally.summary()
 	switch {
 	case ctx.Err() != nil:
-		d.console.note("interrupted: " + d.summary())
+		d.console.note("interrupted: " + summary)
 		return exitInterrupted, nil
-	case d.firstFailure != "":
-		d.console.note(d.summary() + "; first " + d.firstFailure)
+	case firstFailure != "":
+		d.console.note(summary + "; first " + firstFailure)
 		return exitFinding, err
-	case d.console.isTerminal:
-		d.console.note(d.summary())
+	case d.console.isTerminal || err != nil:
+		d.console.note(summary)
 	}
 	return exitOK, err
 }
 
-func (d *downloader) queue(ctx context.Context, lanes *lanes, operands []string) error {
-	for raw, err := range eachURL(d.console, operands) {
-		if ctx.Err() != nil {
-			return nil
-		}
-		if err != nil && !isRowError(err) {
-			return err
-		}
-		d.mu.Lock()
-		d.total++
-		d.mu.Unlock()
-		var u *url.URL
-		if err == nil {
-			u, err = parseSiteURL(raw)
-		}
-		if err != nil {
-			d.report(ctx, download{URL: maskPassword(raw), Result: resultFailed, Error: err.Error()})
-		} else {
-			lanes.add(job{raw, u})
-		}
+// fetchAll returns an error that has stopped the run, or cut the list short.
+func (d *downloader) fetchAll(ctx context.Context, operands []string) error {
+	defer d.showProgress()()
+	opts := pool.Options{Workers: d.workers, Retries: d.retries}
+	if d.retries == 0 {
+		opts.Retries = -1
 	}
-	return nil
-}
-
-func (d *downloader) download(ctx context.Context, j job) download {
-	result := download{URL: maskPassword(j.given), Result: resultFetched}
-	err := d.get(ctx, j.url, &result)
-	if denied, ok := errors.AsType[*polite.DisallowedError](err); ok {
-		result.Result, result.Rule, result.Line = resultDisallowed, denied.Rule.String(), denied.Rule.Line
-	} else if err != nil {
-		result.Result, result.Error = resultFailed, strings.TrimPrefix(explain(withoutURL(err)), "polite: ")
-		if at, ok := polite.RetryAt(err); ok {
-			result.RetryAt = at.UTC()
-		}
-	}
-	return result
-}
-
-func (d *downloader) get(ctx context.Context, u *url.URL, result *download) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
-	if err != nil {
-		return err
-	}
-	resp, err := (&http.Client{Transport: d.transport}).Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if result.Status = resp.StatusCode; resp.StatusCode/100 != 2 {
-		return fmt.Errorf("status %d", resp.StatusCode)
-	}
-
-	stall := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("no data for %v", stallLimit)) })
-	defer stall.Stop()
-	body := io.TeeReader(resp.Body, watchdog{stall})
-	if d.dir == "" {
-		result.Bytes, err = io.Copy(io.Discard, body)
-	} else {
-		result.File, result.Bytes, err = save(d.dir, u, body)
-	}
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
+	listErr := make(chan error, 1)
+	err := pool.New(&http.Client{Transport: d.transport}, opts).Run(ctx, d.seeds(ctx, operands, listErr), func(r pool.Result) error {
+		return d.handle(ctx, r)
+	})
+	select {
+	case err = <-listErr:
+	default:
 	}
 	return err
 }
 
-// A watchdog puts its timer off whenever data comes.
-type watchdog struct{ timer *time.Timer }
-
-func (w watchdog) Write(p []byte) (int, error) {
-	w.timer.Reset(stallLimit)
-	return len(p), nil
+// seeds yields the URLs that need a request, and reports the others itself. If it can't go on, it says why on failed.
+func (d *downloader) seeds(ctx context.Context, operands []string, failed chan<- error) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for raw, err := range eachURL(d.console, operands) {
+			if ctx.Err() != nil {
+				return
+			}
+			if err != nil && !isRowError(err) {
+				failed <- err
+				return
+			}
+			d.tally.expect()
+			if err == nil {
+				_, err = parseSiteURL(raw)
+			}
+			if err == nil {
+				if !yield(strings.TrimSpace(raw)) {
+					return
+				}
+			} else if err := d.report(download{URL: maskPassword(raw), Result: resultFailed, Error: err.Error()}); err != nil {
+				failed <- err
+				return
+			}
+		}
+	}
 }
 
-func (d *downloader) report(ctx context.Context, result download) {
-	if result.Result == resultFailed && ctx.Err() != nil {
-		return // interrupted, so it counts as not done
+// handle saves a page and reports on it. An error other than [pool.ErrRetry] stops the run.
+func (d *downloader) handle(ctx context.Context, r pool.Result) error {
+	line, err := d.describe(r), r.Err
+	if err == nil {
+		line.File, line.Bytes, err = d.read(r)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.results[result.Result]++
-	if result.Result == resultFailed && d.firstFailure == "" {
-		d.firstFailure = result.URL + ": " + result.Error
-	}
-	if d.asJSON {
-		printJSON(d.console, result)
-	} else {
-		d.console.println(result.String())
-	}
-	if d.console.err() != nil {
-		d.stop()
-	}
-}
-
-func (r download) String() string {
-	detail := r.Error
 	switch {
-	case r.Result == resultDisallowed:
-		detail = fmt.Sprintf("line %d: %s", r.Line, r.Rule)
-	case r.File != "":
-		detail = fmt.Sprintf("status %d, %d bytes, in %s", r.Status, r.Bytes, r.File)
-	case r.Result == resultFetched:
-		detail = fmt.Sprintf("status %d, %d bytes", r.Status, r.Bytes)
+	case err != nil && ctx.Err() != nil:
+		return nil // It was interrupted, so it counts as not done.
+	case errors.As(err, new(bodyError)) && r.Tries <= d.retries:
+		return pool.ErrRetry
+	case err != nil:
+		line.fail(err)
 	}
-	return fmt.Sprintf("%-10s %s (%s)", r.Result, r.URL, detail)
+	return d.report(line)
+}
+
+// report counts and prints a result. It fails if the output is lost.
+func (d *downloader) report(line download) error {
+	d.tally.add(line)
+	if d.asJSON {
+		printJSON(d.console, line)
+	} else {
+		d.console.println(line.String())
+	}
+	return d.console.err()
 }

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/polite/polite"
@@ -91,29 +88,6 @@ func TestNoFileIsLeftHalfWritten(t *testing.T) {
 	if files, _ := os.ReadDir(dir); len(files) > 0 {
 		t.Errorf("it left %v", files)
 	}
-}
-
-func TestHostsGoSideBySide(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var mu sync.Mutex
-		start, doneAt := time.Now(), map[time.Duration]int{}
-		l := newLanes(func(job) {
-			time.Sleep(time.Second)
-			mu.Lock()
-			defer mu.Unlock()
-			doneAt[time.Since(start)]++
-		})
-		for range 2 * workersPerHost {
-			l.add(job{url: &url.URL{Host: "long.test"}})
-		}
-		for i := range maxHosts {
-			l.add(job{url: &url.URL{Host: fmt.Sprint(i)}})
-		}
-		l.closeAndWait()
-		if doneAt[time.Second] != workersPerHost+maxHosts-1 || doneAt[2*time.Second] != workersPerHost+1 {
-			t.Errorf("jobs ended at %v", doneAt)
-		}
-	})
 }
 
 func TestProgressSaysWhomItWaitsFor(t *testing.T) {

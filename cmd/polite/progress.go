@@ -23,10 +23,8 @@ func (d *downloader) showProgress() (stop func()) {
 			case <-done:
 				return
 			case now := <-tick:
-				waiting := waitingFor(d.transport.Stats(), now)
-				d.mu.Lock()
-				d.console.progress(fmt.Sprintf("%d of %d done%s", d.done(), d.total, waiting))
-				d.mu.Unlock()
+				done, total := d.tally.progress()
+				d.console.progress(fmt.Sprintf("%d of %d done%s", done, total, waitingFor(d.transport.Stats(), now)))
 			}
 		}
 	})
@@ -51,18 +49,6 @@ func waitingFor(stats polite.Stats, now time.Time) string {
 	}
 	if others := len(hosts) - 1 + len(stats.Fetching); others > 0 {
 		text += fmt.Sprintf(" and %d more", others)
-	}
-	return text
-}
-
-func (d *downloader) done() int {
-	return d.results[resultFetched] + d.results[resultDisallowed] + d.results[resultFailed]
-}
-
-func (d *downloader) summary() string {
-	text := fmt.Sprintf("%d fetched, %d disallowed, %d failed", d.results[resultFetched], d.results[resultDisallowed], d.results[resultFailed])
-	if left := d.total - d.done(); left > 0 {
-		text += fmt.Sprintf(", %d not done", left)
 	}
 	return text
 }

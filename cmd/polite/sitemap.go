@@ -82,10 +82,8 @@ func listSitemap(ctx context.Context, c *console, args []string) (int, error) {
 }
 
 func sitemapClient(opts polite.Options) *http.Client {
-	base := http.DefaultTransport.(*http.Transport).Clone()
-	base.ResponseHeaderTimeout = time.Minute
 	opts.Timeout = 10 * time.Minute
-	return polite.Wrap(&http.Client{Transport: base}, opts)
+	return polite.Wrap(&http.Client{Transport: newNetwork()}, opts)
 }
 
 func openSitemap(c *console, path string) (file io.ReadCloser, name string, err error) {

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/polite/polite"
+)
+
+// A download is a line of fetch's output.
+type download struct {
+	URL    string `json:"url"`
+	Result result `json:"result"`
+	Status int    `json:"status,omitempty"`
+	Bytes  int64  `json:"bytes"`
+	File   string `json:"file,omitempty"`
+	Rule   string `json:"rule,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	Error  string `json:"error,omitempty"`
+
+	RetryAt time.Time `json:"retry_at,omitzero"`
+}
+
+type result string
+
+const (
+	resultFetched    result = "fetched"
+	resultDisallowed result = "disallowed"
+	resultFailed     result = "failed"
+)
+
+var withoutPackages = strings.NewReplacer("polite: ", "", "pool: ", "")
+
+// fail records why the page was not fetched.
+func (d *download) fail(err error) {
+	if denied, ok := errors.AsType[*polite.DisallowedError](err); ok {
+		d.Result, d.Rule, d.Line = resultDisallowed, denied.Rule.String(), denied.Rule.Line
+		return
+	}
+	d.Result, d.Error = resultFailed, withoutPackages.Replace(explain(withoutURL(err)))
+	if at, ok := polite.RetryAt(err); ok {
+		d.RetryAt = at.UTC()
+	}
+}
+
+func (d download) String() string {
+	detail := d.Error
+	switch {
+	case d.Result == resultDisallowed:
+		detail = fmt.Sprintf("line %d: %s", d.Line, d.Rule)
+	case d.File != "":
+		detail = fmt.Sprintf("status %d, %d bytes, in %s", d.Status, d.Bytes, d.File)
+	case d.Result == resultFetched:
+		detail = fmt.Sprintf("status %d, %d bytes", d.Status, d.Bytes)
+	}
+	return fmt.Sprintf("%-10s %s (%s)", d.Result, d.URL, detail)
+}

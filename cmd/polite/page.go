@@ -1,0 +1,62 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/polite/polite/pool"
+)
+
+// describe returns the line for a result, as far as that is known before its body is read.
+func (d *downloader) describe(r pool.Result) download {
+	line := download{URL: maskPassword(r.URL), Result: resultFetched}
+	if r.Response != nil {
+		line.Status = r.Response.StatusCode
+	}
+	return line
+}
+
+// read reads a page to its end, and saves it if there is a folder for that.
+func (d *downloader) read(r pool.Result) (file string, size int64, err error) {
+	if r.Response.StatusCode/100 != 2 {
+		return "", 0, fmt.Errorf("status %d", r.Response.StatusCode)
+	}
+	if r.Response.ContentLength > d.maxBytes {
+		return "", 0, tooLarge(d.maxBytes)
+	}
+	body := pageReader{http.MaxBytesReader(nil, r.Response.Body, d.maxBytes)}
+	if d.dir == "" {
+		size, err = io.Copy(io.Discard, body)
+		return "", size, err
+	}
+	u, err := url.Parse(r.URL)
+	if err != nil {
+		return "", 0, err
+	}
+	return save(d.dir, u, body)
+}
+
+func tooLarge(limit int64) error {
+	return fmt.Errorf("the page has more than %d bytes; raise --max-bytes", limit)
+}
+
+// A bodyError means that a body broke off, so another try may help.
+type bodyError struct{ error }
+
+func (e bodyError) Unwrap() error { return e.error }
+
+// A pageReader marks a body's errors, to tell them from those of the disk.
+type pageReader struct{ body io.Reader }
+
+func (r pageReader) Read(p []byte) (int, error) {
+	n, err := r.body.Read(p)
+	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		err = tooLarge(e.Limit)
+	} else if err != nil && err != io.EOF {
+		err = bodyError{err}
+	}
+	return n, err
+}
