@@ -22,6 +22,7 @@ const robotsFetches = 128
 type downloader struct {
 	fetchFlags
 	console   *console
+	folder    *folder // nil if nothing is saved
 	transport *polite.Transport
 	tally     tally
 }
@@ -38,9 +39,10 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 	}
 	defer closeStore()
 	if d.dir != "" {
-		if err := os.MkdirAll(d.dir, 0o777); err != nil {
+		if d.folder, err = openFolder(ctx, d.dir); err != nil {
 			return 0, fmt.Errorf("--output: %w", err)
 		}
+		defer d.folder.close()
 	}
 	opts.Timeout, opts.MaxTotal = d.timeout, d.workers+robotsFetches
 	base := newNetwork()
@@ -120,7 +122,9 @@ func (d *downloader) seeds(ctx context.Context, operands []string, failed chan<-
 func (d *downloader) handle(ctx context.Context, r pool.Result) error {
 	line, err := d.describe(r), r.Err
 	if err == nil {
-		line.File, line.Bytes, err = d.read(r)
+		if line.File, line.Bytes, err = d.read(r); isDiskFailure(err) {
+			return fmt.Errorf("--output: %w", err)
+		}
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -28,7 +28,7 @@ func (d *downloader) read(r pool.Result) (file string, size int64, err error) {
 		return "", 0, tooLarge(d.maxBytes)
 	}
 	body := pageReader{http.MaxBytesReader(nil, r.Response.Body, d.maxBytes)}
-	if d.dir == "" {
+	if d.folder == nil {
 		size, err = io.Copy(io.Discard, body)
 		return "", size, err
 	}
@@ -36,7 +36,7 @@ func (d *downloader) read(r pool.Result) (file string, size int64, err error) {
 	if err != nil {
 		return "", 0, err
 	}
-	return save(d.dir, u, body)
+	return d.folder.save(u, body)
 }
 
 func tooLarge(limit int64) error {

@@ -1,40 +1,12 @@
 package main
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
 	"net/url"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
 )
-
-// save writes body to u's file in dir. That file appears whole or not at all.
-func save(dir string, u *url.URL, body io.Reader) (file string, size int64, err error) {
-	partial := filepath.Join(dir, "."+rand.Text()+".partial")
-	f, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return "", 0, err
-	}
-	size, err = io.Copy(f, body)
-	if err == nil {
-		err = f.Sync()
-	}
-	file = filepath.Join(dir, fileName(u))
-	if closeErr := f.Close(); err == nil && closeErr == nil {
-		err = os.Rename(partial, file)
-	} else if err == nil {
-		err = closeErr
-	}
-	if err != nil {
-		return "", size, errors.Join(err, os.Remove(partial))
-	}
-	return file, size, nil
-}
 
 // fileName is a readable start and a hash of the URL, so that two URLs differ
 // even where the file system ignores case.

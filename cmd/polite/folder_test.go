@@ -1,0 +1,63 @@
+package main
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+func TestAFolderThatCannotBeWrittenCostsNoRequest(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it needs /proc, which not even root can write in")
+	}
+	site := serve(t, 404, "", func(http.ResponseWriter, *http.Request) { t.Error("a page was requested") })
+	if got := invoke(t, "", "fetch", "--output", "/proc", site); got.status != exitError || !strings.Contains(got.stderr, "--output: write in /proc") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAFailingDiskStopsTheRun(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a folder in use can't be removed there")
+	}
+	dir := filepath.Join(t.TempDir(), "pages")
+	var requests atomic.Int32
+	site := serve(t, 404, "", func(http.ResponseWriter, *http.Request) {
+		requests.Add(1)
+		_ = os.Remove(dir)
+	})
+	got := invoke(t, strings.Repeat(site+"\n", 100), "fetch", "--workers", "1", "--output", dir)
+	if got.status != exitError || requests.Load() > 2 || !strings.Contains(got.stderr, "not done") || !strings.Contains(got.stderr, "--output") {
+		t.Errorf("after %d requests: %+v", requests.Load(), got)
+	}
+}
+
+func TestPartialFilesGoOnlyWhenNoRunHasThem(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a folder can't be locked there")
+	}
+	dir := t.TempDir()
+	first, err := openFolder(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	partial, err := first.newPartial()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer partial.Close()
+	if err := os.WriteFile(filepath.Join(dir, ".mine.partial"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []int{2, 1} {
+		got := invoke(t, "", "fetch", "--output", dir)
+		if files, _ := os.ReadDir(dir); got.status != exitOK || len(files) != want {
+			t.Errorf("it left %v, want %d files: %+v", files, want, got)
+		}
+		first.close()
+	}
+}
