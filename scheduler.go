@@ -41,12 +41,16 @@ func (s *scheduler) waitAgain(v *visit, u *turn) error {
 	return s.waitInQueue(v, u, pace.Request{Patience: pace.Patience{Deadline: v.patience().Deadline}, Rules: &v.rules.pace, Again: true})
 }
 
-// hookPatience is how long the head of a queue waits for the user's hook before it lets others pass.
-const hookPatience = 10 * time.Millisecond
+const (
+	// hookPatience is how long the head of a queue waits for the user's hook before it lets others pass.
+	hookPatience = 10 * time.Millisecond
+	// leavePatience is how long a refused request waits for the Store to take it out of the fleet's line.
+	leavePatience = 100 * time.Millisecond
+)
 
 // waitInQueue takes a turn once three things hold together: the host is open
 // to the request, its rules have been checked since it last slept, and the fleet agrees.
-func (s *scheduler) waitInQueue(v *visit, u *turn, req pace.Request) error {
+func (s *scheduler) waitInQueue(v *visit, u *turn, req pace.Request) (err error) {
 	s.checker.cache.watch(v)
 	req.Arrival, req.Workers = v.rank(), v.member.Workers()
 	v.now = time.Now()
@@ -58,6 +62,9 @@ func (s *scheduler) waitInQueue(v *visit, u *turn, req pace.Request) error {
 		if v.waiter = nil; v.reason != "" {
 			v.waited += v.now.Sub(start)
 		}
+		if lease != nil && req.Deadline.IsZero() && isRefusal(err) {
+			_ = v.block(lease.Settled(), v.now.Add(leavePatience)) // The process may exit once we return.
+		}
 	}()
 	var gapEnd time.Time
 	for checked := false; ; {
@@ -67,7 +74,6 @@ func (s *scheduler) waitInQueue(v *visit, u *turn, req pace.Request) error {
 			take = &u.Turn
 		}
 		v.now = time.Now()
-		var err error
 		switch answer := v.waiter.Poll(take, v.now); {
 		case answer.Refusal != nil:
 			return throttled(v.url(), answer.Refusal)

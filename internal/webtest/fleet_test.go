@@ -90,6 +90,21 @@ func TestFleetPauseStopsPagesAndFetches(t *testing.T) {
 	})
 }
 
+func TestRefusedRequestHasLeftTheFleetsLine(t *testing.T) {
+	inFleet(t, forAll(""), func(w *web, store *memoryStore, a, b *crawler) {
+		w.page, store.latency = status(429, "Retry-After: 3600"), time.Millisecond
+		a.want("/", nil)
+		b.want("/", polite.ErrThrottled)
+		store.mu.Lock()
+		defer store.mu.Unlock()
+		for key, lock := range store.locks {
+			if len(lock.line) > 0 {
+				w.Errorf("if the process exits now, it leaves a place in the line of %s", key)
+			}
+		}
+	})
+}
+
 func TestEmptyRestartKeepsAKnownGap(t *testing.T) {
 	inFleet(t, forAll("Crawl-delay: 10"), func(w *web, store *memoryStore, a, b *crawler) {
 		a.want("/", nil)
