@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,13 +21,19 @@ type download struct {
 	Line   int    `json:"line,omitempty"`
 	Error  string `json:"error,omitempty"`
 
-	RetryAt time.Time `json:"retry_at,omitzero"`
+	Source      string          `json:"source,omitempty"` // of a rule that reserves a use
+	FinalURL    string          `json:"final_url,omitempty"`
+	ContentType string          `json:"content_type,omitempty"`
+	Tries       int             `json:"tries,omitempty"`
+	RetryAt     time.Time       `json:"retry_at,omitzero"`
+	Receipt     *polite.Receipt `json:"receipt,omitempty"`
 }
 
 type result string
 
 const (
 	resultFetched    result = "fetched"
+	resultSkipped    result = "skipped"
 	resultDisallowed result = "disallowed"
 	resultFailed     result = "failed"
 )
@@ -35,11 +42,19 @@ var withoutPackages = strings.NewReplacer("polite: ", "", "pool: ", "")
 
 // fail records why the page was not fetched.
 func (d *download) fail(err error) {
+	if reserved, ok := errors.AsType[*polite.ReservedError](err); ok {
+		d.Result, d.Source = resultDisallowed, reserved.Statement.Source
+		d.Rule, d.Line = asRule(reserved.Statement)
+		return
+	}
 	if denied, ok := errors.AsType[*polite.DisallowedError](err); ok {
 		d.Result, d.Rule, d.Line = resultDisallowed, denied.Rule.String(), denied.Rule.Line
 		return
 	}
 	d.Result, d.Error = resultFailed, withoutPackages.Replace(explain(withoutURL(err)))
+	if d.Error == context.DeadlineExceeded.Error() {
+		d.Error = "the page took too long; raise --timeout"
+	}
 	if at, ok := polite.RetryAt(err); ok {
 		d.RetryAt = at.UTC()
 	}
@@ -48,8 +63,12 @@ func (d *download) fail(err error) {
 func (d download) String() string {
 	detail := d.Error
 	switch {
+	case d.Source != "":
+		detail = d.Source + ": " + d.Rule
 	case d.Result == resultDisallowed:
 		detail = fmt.Sprintf("line %d: %s", d.Line, d.Rule)
+	case d.Result == resultSkipped:
+		detail = "saved already in " + d.File
 	case d.File != "":
 		detail = fmt.Sprintf("status %d, %d bytes, in %s", d.Status, d.Bytes, d.File)
 	case d.Result == resultFetched:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,42 +81,61 @@ func (d *downloader) fetchAll(ctx context.Context, operands []string) error {
 	if d.retries == 0 {
 		opts.Retries = -1
 	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	listErr := make(chan error, 1)
-	err := pool.New(&http.Client{Transport: d.transport}, opts).Run(ctx, d.seeds(ctx, operands, listErr), func(r pool.Result) error {
+	client := &http.Client{Transport: d.transport}
+	if d.asJSON && len(d.crawl.uses) > 0 {
+		client.Transport = receiptCarrier{d.transport}
+	}
+	err := pool.New(client, opts).Run(ctx, d.seeds(ctx, operands, listErr, stop), func(r pool.Result) error {
 		return d.handle(ctx, r)
 	})
 	select {
 	case err = <-listErr:
 	default:
 	}
-	return err
+	return cmp.Or(context.Cause(ctx), err)
 }
 
-// seeds yields the URLs that need a request, and reports the others itself. If it can't go on, it says why on failed.
-func (d *downloader) seeds(ctx context.Context, operands []string, failed chan<- error) iter.Seq[string] {
+// seeds yields the URLs that need a request, and reports the others itself.
+// If the list can't be read, it says why on listErr, and the URLs so far are still fetched.
+func (d *downloader) seeds(ctx context.Context, operands []string, listErr chan<- error, stop context.CancelCauseFunc) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for raw, err := range eachURL(d.console, operands) {
 			if ctx.Err() != nil {
 				return
 			}
 			if err != nil && !isRowError(err) {
-				failed <- err
+				listErr <- err
 				return
 			}
 			d.tally.expect()
-			if err == nil {
-				_, err = parseSiteURL(raw)
-			}
-			if err == nil {
-				if !yield(strings.TrimSpace(raw)) {
-					return
-				}
-			} else if err := d.report(download{URL: maskPassword(raw), Result: resultFailed, Error: err.Error()}); err != nil {
-				failed <- err
+			line, isSettled := d.settle(raw, err)
+			if !isSettled && !yield(strings.TrimSpace(raw)) {
 				return
+			}
+			if isSettled {
+				if err := d.report(line); err != nil {
+					stop(err)
+				}
 			}
 		}
 	}
+}
+
+// settle returns the result of a row that needs no request.
+func (d *downloader) settle(raw string, rowErr error) (line download, isSettled bool) {
+	line = download{URL: maskPassword(raw), Result: resultSkipped}
+	u, err := parseSiteURL(raw)
+	if err = cmp.Or(rowErr, err); err != nil {
+		line.Result, line.Error = resultFailed, err.Error()
+		return line, true
+	}
+	if d.resume {
+		line.File, line.Bytes, isSettled = d.folder.find(u)
+	}
+	return line, isSettled
 }
 
 // handle saves a page and reports on it. An error other than [pool.ErrRetry] stops the run.

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -118,5 +121,67 @@ func TestRedis(t *testing.T) {
 	server.Kill()
 	if got := invoke(t, "", "fetch", "--redis", "redis://:secret@"+addr, site); got.status != exitError || !strings.Contains(got.stderr, "refused") || strings.Contains(got.stderr, "secret") {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// fetchJSON runs fetch --json, and returns its lines by URL.
+func fetchJSON(t *testing.T, wantStatus int, args ...string) map[string]download {
+	t.Helper()
+	got, lines := invoke(t, "", append([]string{"fetch", "--json"}, args...)...), map[string]download{}
+	for line := range strings.Lines(got.stdout) {
+		var d download
+		if err := json.Unmarshal([]byte(line), &d); err != nil {
+			t.Fatal(err)
+		}
+		lines[d.URL] = d
+	}
+	if got.status != wantStatus {
+		t.Errorf("want exit %d, got %+v", wantStatus, got)
+	}
+	return lines
+}
+
+func TestResumeRequestsOnlyWhatIsMissing(t *testing.T) {
+	requests := make(chan string, 10)
+	site, dir := serve(t, 404, "", func(w http.ResponseWriter, r *http.Request) {
+		requests <- r.URL.Path
+		fmt.Fprint(w, "page")
+	}), t.TempDir()
+	saved := fetchJSON(t, exitOK, "--output", dir, site+"/a")[site+"/a"]
+	<-requests
+	got := fetchJSON(t, exitOK, "--output", dir, "--resume", site+"/a#part", site+"/b")
+	if a := got[site+"/a#part"]; a.Result != resultSkipped || a.File != saved.File || a.Bytes != 4 || got[site+"/b"].Result != resultFetched {
+		t.Errorf("got %+v", got)
+	}
+	if path := <-requests; path != "/b" || len(requests) > 0 {
+		t.Errorf("it requested %s, and %d more", path, len(requests))
+	}
+}
+
+func TestAPagePastALimitFailsAndLeavesNoFile(t *testing.T) {
+	site, dir := serve(t, 404, "", func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/packed":
+			w.Header().Set("Content-Encoding", "gzip")
+			packer := gzip.NewWriter(w)
+			defer packer.Close()
+			_, _ = packer.Write(make([]byte, 1001))
+		case "/endless":
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		default:
+			size, _ := strconv.Atoi(r.URL.Path[1:])
+			_, _ = w.Write(make([]byte, size))
+		}
+	}), t.TempDir()
+	got := fetchJSON(t, exitFinding, "--output", dir, "--max-bytes", "1kB", site+"/1000", site+"/1001", site+"/packed")
+	maps.Copy(got, fetchJSON(t, exitFinding, "--output", dir, "--timeout", "0.05", site+"/endless"))
+	for path, cause := range map[string]string{"/1001": "--max-bytes", "/packed": "--max-bytes", "/endless": "--timeout"} {
+		if d := got[site+path]; d.Result != resultFailed || !strings.Contains(d.Error, cause) {
+			t.Errorf("%s: got %+v, want a failure that names %s", path, d, cause)
+		}
+	}
+	if files, _ := os.ReadDir(dir); len(files) != 1 || got[site+"/1000"].Bytes != 1000 {
+		t.Errorf("it left %v: %+v", files, got)
 	}
 }

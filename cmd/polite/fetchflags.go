@@ -15,7 +15,7 @@ import (
 type fetchFlags struct {
 	crawl            crawlFlags
 	dir              string // empty if nothing is saved
-	asJSON           bool
+	asJSON, resume   bool
 	workers, retries int
 	timeout          time.Duration
 	maxBytes         int64
@@ -27,6 +27,7 @@ func (f *fetchFlags) parse(args []string) (operands []string, err error) {
 	f.crawl.addTo(flags)
 	flags.StringVar(&f.dir, "output", "", "")
 	flags.BoolVar(&f.asJSON, "json", false, "")
+	flags.BoolVar(&f.resume, "resume", false, "")
 	countFlag(flags, &f.workers, "workers", 1)
 	countFlag(flags, &f.retries, "retries", 0)
 	durationFlag(flags, &f.timeout, "timeout")
@@ -36,6 +37,9 @@ func (f *fetchFlags) parse(args []string) (operands []string, err error) {
 	}
 	if f.dir == "-" {
 		return nil, errors.New("--output takes a folder, since pages can't go to standard output; write ./- for a folder of that name")
+	}
+	if f.resume && f.dir == "" {
+		return nil, errors.New("--resume needs --output, to see which pages are saved")
 	}
 	f.workers, f.timeout = cmp.Or(f.workers, 256), cmp.Or(f.timeout, 10*time.Minute)
 	if f.maxBytes = cmp.Or(f.maxBytes, 1<<30); f.maxBytes < 0 {

@@ -132,6 +132,12 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"fetch --redis redis://:secret/1@h": "doesn't parse",
 		"fetch --redis redis://:secret%z@h": "doesn't parse",
 		"fetch --output main.go http://a/":  "--output",
+		"fetch --output - http://a/":        "standard output",
+		"fetch --resume http://a/":          "needs --output",
+		"fetch --workers 0":                 "from 1",
+		"fetch --retries many":              "whole number",
+		"fetch --max-bytes 1.5x":            "bytes",
+		"fetch --timeout soon":              "duration",
 		"lint " + serve(t, 404, "", nil):    "no file to lint",
 	} {
 		got := invoke(t, "", strings.Fields(args)...)

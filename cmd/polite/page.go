@@ -6,17 +6,44 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
+	"time"
 
+	"github.com/polite/polite/internal/header"
 	"github.com/polite/polite/pool"
 )
 
 // describe returns the line for a result, as far as that is known before its body is read.
 func (d *downloader) describe(r pool.Result) download {
-	line := download{URL: maskPassword(r.URL), Result: resultFetched}
-	if r.Response != nil {
-		line.Status = r.Response.StatusCode
+	line := download{URL: maskPassword(r.URL), Result: resultFetched, FinalURL: finalURL(r), Receipt: receiptOf(r)}
+	if resp := r.Response; resp != nil {
+		line.Status, line.ContentType = resp.StatusCode, resp.Header.Get("Content-Type")
+		if wait := header.RetryAfter(resp.Header); wait > 0 && resp.StatusCode >= 400 {
+			line.RetryAt = time.Now().Add(wait).UTC()
+		}
+	}
+	if line.Tries = r.Tries; d.folder == nil && d.retries == 0 && len(d.crawl.uses) == 0 {
+		line.ContentType, line.Tries = "", 0 // Scripts may compare the line of a bare fetch whole.
 	}
 	return line
+}
+
+// finalURL returns where redirects led, or "" if there were none.
+func finalURL(r pool.Result) string {
+	if r.Response != nil && r.Response.Request.Response != nil {
+		return r.Response.Request.URL.Redacted()
+	}
+	failure, ok := errors.AsType[*url.Error](r.Err)
+	if !ok || errors.Is(r.Err, pool.ErrGaveUp) { // That error is about another URL.
+		return ""
+	}
+	first, firstErr := url.Parse(r.URL)
+	last, lastErr := url.Parse(failure.URL)
+	if firstErr != nil || lastErr != nil || !last.IsAbs() ||
+		last.Scheme == first.Scheme && last.Host == strings.TrimSuffix(first.Host, ":") && last.RequestURI() == first.RequestURI() {
+		return ""
+	}
+	return last.Redacted()
 }
 
 // read reads a page to its end, and saves it if there is a folder for that.

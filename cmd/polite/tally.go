@@ -43,6 +43,9 @@ func (t *tally) summary() (text, firstFailure string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text = fmt.Sprintf("%d fetched, %d disallowed, %d failed", t.byResult[resultFetched], t.byResult[resultDisallowed], t.byResult[resultFailed])
+	if skipped := t.byResult[resultSkipped]; skipped > 0 {
+		text += fmt.Sprintf(", %d skipped", skipped)
+	}
 	if left := t.total - t.done; left > 0 {
 		text += fmt.Sprintf(", %d not done", left)
 	}
