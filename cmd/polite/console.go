@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"unicode/utf16"
 
@@ -23,9 +24,10 @@ type console struct {
 	stdout, stderr io.Writer
 	isTerminal     bool // stderr is
 
-	mu          sync.Mutex // guards the streams and the fields below
+	writeErr atomic.Pointer[error] // the first failure to write to stdout
+
+	mu          sync.Mutex // guards the streams and the field below
 	hasProgress bool       // a progress line is showing
-	writeErr    error
 }
 
 func isTerminal(f *os.File) bool {
@@ -69,26 +71,34 @@ func (c *console) write(w io.Writer, line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.showProgress("")
-	if _, err := io.WriteString(w, line+"\n"); err != nil && w == c.stdout && c.writeErr == nil {
-		c.writeErr = err
+	if _, err := io.WriteString(w, line+"\n"); err != nil && w == c.stdout {
+		c.writeErr.CompareAndSwap(nil, &err)
 	}
+}
+
+// noteNow is note for when a write to standard output may be stuck. It doesn't wait for that.
+func (c *console) noteNow(text string) {
+	if c.mu.TryLock() {
+		defer c.mu.Unlock()
+		c.showProgress("")
+	}
+	_, _ = io.WriteString(c.stderr, "polite: "+printable.String(text)+"\n")
 }
 
 // err returns the first failure to write to standard output.
 func (c *console) err() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.writeErr
+	if err := c.writeErr.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // forgetClosedPipe makes it no failure that the reader of standard output has left.
 func (c *console) forgetClosedPipe() {
 	const brokenPipe, noData = syscall.Errno(109), syscall.Errno(232) // as Windows reports it
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if errors.Is(c.writeErr, syscall.EPIPE) ||
-		runtime.GOOS == "windows" && (errors.Is(c.writeErr, brokenPipe) || errors.Is(c.writeErr, noData)) {
-		c.writeErr = nil
+	if err := c.err(); errors.Is(err, syscall.EPIPE) ||
+		runtime.GOOS == "windows" && (errors.Is(err, brokenPipe) || errors.Is(err, noData)) {
+		c.writeErr.Store(nil)
 	}
 }
 

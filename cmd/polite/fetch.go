@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/polite/polite"
 	"github.com/polite/polite/pool"
@@ -59,19 +60,39 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 
 // run fetches all, sums up, and returns the exit status.
 func (d *downloader) run(ctx context.Context, operands []string) (int, error) {
-	err := d.fetchAll(ctx, operands)
+	err := withGrace(ctx, time.Second, func() error { return d.fetchAll(ctx, operands) })
+	status := exitOK
 	summary, firstFailure := d.tally.summary()
 	switch {
 	case ctx.Err() != nil:
-		d.console.note("interrupted: " + summary)
-		return exitInterrupted, nil
+		status, summary, err = exitInterrupted, "interrupted: "+summary, nil
 	case firstFailure != "":
-		d.console.note(summary + "; first " + firstFailure)
-		return exitFinding, err
-	case d.console.isTerminal || err != nil:
-		d.console.note(summary)
+		status, summary = exitFinding, summary+"; first "+firstFailure
+	case !d.console.isTerminal && err == nil:
+		return exitOK, nil
 	}
-	return exitOK, err
+	_ = withGrace(ctx, time.Second/2, func() error {
+		d.console.noteNow(summary)
+		return nil
+	})
+	return status, err
+}
+
+// withGrace runs f, but leaves it behind if it outlasts ctx by grace, as it does when its output is blocked.
+func withGrace(ctx context.Context, grace time.Duration, f func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- f() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(grace):
+		return ctx.Err()
+	}
 }
 
 // fetchAll returns an error that has stopped the run, or cut the list short.

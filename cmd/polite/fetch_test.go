@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/polite/polite"
@@ -183,5 +184,30 @@ func TestAPagePastALimitFailsAndLeavesNoFile(t *testing.T) {
 	}
 	if files, _ := os.ReadDir(dir); len(files) != 1 || got[site+"/1000"].Bytes != 1000 {
 		t.Errorf("it left %v: %+v", files, got)
+	}
+}
+
+func TestAnInterruptEndsARunWhoseOutputIsBlocked(t *testing.T) {
+	for _, isStderrBlocked := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, interrupt := context.WithTimeout(t.Context(), time.Minute)
+			defer interrupt()
+			unread, blocked := io.Pipe()
+			defer unread.Close()
+			var stderr strings.Builder
+			d := &downloader{console: &console{stdout: blocked, stderr: &stderr}}
+			if isStderrBlocked {
+				d.console.stderr = blocked
+				d.console.stdout = io.Discard
+			}
+			start := time.Now()
+			status, _ := d.run(ctx, []string{"no URL"})
+			if took := time.Since(start) - time.Minute; status == exitOK || took > 2*time.Second || d.console.err() != nil {
+				t.Errorf("exit %d, %v after the interrupt", status, took)
+			}
+			if !isStderrBlocked && !strings.HasPrefix(stderr.String(), "polite: interrupted: ") {
+				t.Errorf("it printed %q", &stderr)
+			}
+		})
 	}
 }
