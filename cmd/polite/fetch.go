@@ -47,7 +47,7 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 		defer d.folder.close()
 	}
 	opts.Timeout, opts.MaxTotal = d.timeout, d.workers+robotsFetches
-	base := newNetwork()
+	base := newNetwork(opts.MaxTotal)
 	defer base.CloseIdleConnections()
 	d.transport = polite.NewTransport(base, opts)
 

@@ -13,12 +13,17 @@ const stallLimit = time.Minute
 
 var errStalled = fmt.Errorf("no data for %v", stallLimit)
 
+// spareConnections is how many connections may be idle when all requests are out.
+const spareConnections = 64
+
 // A network is the base transport of the commands that download.
 type network struct{ *http.Transport }
 
-func newNetwork() network {
+// newNetwork returns a network for that many requests at a time.
+func newNetwork(requests int) network {
 	t := http.DefaultTransport.(*http.Transport).Clone()
-	t.ResponseHeaderTimeout, t.MaxIdleConnsPerHost = stallLimit, 4
+	t.ResponseHeaderTimeout, t.MaxIdleConnsPerHost, t.MaxIdleConns = stallLimit, 4, 0
+	t.DialContext = (&thriftyDialer{dial: t.DialContext, closeIdle: t.CloseIdleConnections, most: int64(requests + spareConnections)}).DialContext
 	return network{t}
 }
 

@@ -83,7 +83,7 @@ func listSitemap(ctx context.Context, c *console, args []string) (int, error) {
 
 func sitemapClient(opts polite.Options) *http.Client {
 	opts.Timeout = 10 * time.Minute
-	return polite.Wrap(&http.Client{Transport: newNetwork()}, opts)
+	return polite.Wrap(&http.Client{Transport: newNetwork(1)}, opts)
 }
 
 func openSitemap(c *console, path string) (file io.ReadCloser, name string, err error) {
