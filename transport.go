@@ -31,6 +31,8 @@ import (
 // since two know nothing of each other's pace unless they share a [Store].
 // It needs no closing.
 type Transport struct {
+	_ [0]func() // It is not comparable, so that it may gain any field.
+
 	config    *config
 	budget    *lru.Budget
 	checker   *checker
