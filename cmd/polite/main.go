@@ -27,7 +27,7 @@ func main() {
 const usage = `polite explains what a robots.txt allows, and downloads pages politely.
 
 Usage:
-  polite check [--agent A] [--robots FILE] [--dialect rfc|google] [--explicit] [--json] URL...
+  polite check [--agent A] [--robots FILE] [--dialect rfc|google] [--explicit] [--use USE] [--json] URL...
       Give each verdict, the rule that decided it, and the pace that is asked for.
       Exit 0 if all are allowed, 1 if any is disallowed.
   polite lint [--json] FILE|URL...
@@ -38,7 +38,7 @@ Usage:
   polite sitemap [CRAWL FLAGS] [--since DATE] [--json] SITE|URL|FILE
       List the pages in a site's sitemaps, or in one, a URL a line.
       Exit 1 if any file failed.
-  polite fetch [CRAWL FLAGS] [--json] [--output DIR] [URL...]
+  polite fetch [CRAWL FLAGS] [FETCH FLAGS] [--json] [URL...]
       Download the URLs, or those on standard input, as their sites ask.
       Exit 1 if any that is allowed could not be fetched.
 
@@ -49,10 +49,18 @@ Flags, before or after the arguments:
   --explicit      count only bans that name the agent, not those for *
   --since DATE    leave out what last changed before DATE, such as 2026-06-03
   --json          print one JSON object a line
-  --output DIR    save each page in DIR
+  --use USE       refuse pages that opt out of search, archive, ai-input or ai-train; repeatable
   --help, --version
 
-Crawl flags, besides --agent:
+Fetch flags:
+  --output DIR    save each page in DIR
+  --resume        skip the URLs whose pages are in DIR already
+  --retries N     try again after a network error, 408, 429 or 5xx (default 0)
+  --workers N     download at most N pages at a time (default 256)
+  --timeout D     fail a page that takes longer, not counting its wait (default 10m)
+  --max-bytes N   fail a page that is larger when decoded (default 1GiB)
+
+Crawl flags, besides --agent and --use:
   --state DIR     keep robots.txt, the pace and pauses in DIR, for later runs and other processes
   --redis URL     keep them in Redis instead, as in redis://localhost:6379
   --min-delay D   leave at least D between requests to a host, as in 2, 0.5 or 500ms
@@ -68,7 +76,7 @@ Examples:
   polite lint https://example.com
   polite show --agent MyBot --json robots.txt
   polite fetch --agent MyBot/1.0 --output pages --state state < urls.txt
-  polite sitemap https://example.com | polite fetch --output pages
+  polite sitemap https://example.com | polite fetch --output pages --resume --retries 2
 `
 
 // A command returns its exit status, or an error that stopped it.
