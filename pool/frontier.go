@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -36,13 +37,16 @@ type frontier struct {
 
 	mu      sync.Mutex // guards the fields below, the hosts, and the states of jobs
 	changed sync.Cond
-	seen    map[uint64]struct{} // a hash of each URL
-	hosts   map[string]*host    // those with URLs that are not done, and those given up
-	ready   []*host             // those that can start a URL, in order
-	pending int                 // URLs that are not done
-	waiting int                 // jobs without a worker
+	seen    map[hash]struct{} // of each URL
+	hosts   map[string]*host  // those with URLs that are not done, and those given up
+	ready   []*host           // those that can start a URL, in order
+	pending int               // URLs that are not done
+	waiting int               // jobs without a worker
 	started int64
 }
+
+// A hash is an array because a map would pad each uint64 key to 16 bytes.
+type hash [8]byte
 
 type host struct {
 	key      string
@@ -89,7 +93,7 @@ var (
 func retryAfter(wait time.Duration) fate { return fate{again: true, wait: wait} }
 
 func newFrontier(giveUpAfter time.Duration) *frontier {
-	f := &frontier{giveUpAfter: giveUpAfter, seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}, hosts: map[string]*host{}}
+	f := &frontier{giveUpAfter: giveUpAfter, seed: maphash.MakeSeed(), seen: map[hash]struct{}{}, hosts: map[string]*host{}}
 	f.changed.L = &f.mu
 	return f
 }
@@ -277,7 +281,9 @@ func (f *frontier) later(wait time.Duration, h *host, change func()) {
 // see reports whether a URL is new.
 func (f *frontier) see(url string) bool {
 	known := len(f.seen)
-	f.seen[maphash.String(f.seed, url)] = struct{}{}
+	var h hash
+	binary.NativeEndian.PutUint64(h[:], maphash.String(f.seed, url))
+	f.seen[h] = struct{}{}
 	return len(f.seen) > known
 }
 

@@ -46,7 +46,7 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 		}
 		defer d.folder.close()
 	}
-	opts.Timeout, opts.MaxTotal = d.timeout, d.workers+robotsFetches
+	opts.Timeout, opts.MaxTotal, opts.MaxCacheBytes = d.timeout, d.workers+robotsFetches, cacheBytes
 	base := newNetwork(opts.MaxTotal)
 	defer base.CloseIdleConnections()
 	d.transport = polite.NewTransport(base, opts)
@@ -55,6 +55,7 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second Ctrl-C kills.
+	go keepMemoryTight(ctx)
 	return d.run(ctx, operands)
 }
 
@@ -133,7 +134,7 @@ func (d *downloader) seeds(ctx context.Context, operands []string, listErr chan<
 			}
 			d.tally.expect()
 			line, isSettled := d.settle(raw, err)
-			if !isSettled && !yield(strings.TrimSpace(raw)) {
+			if !isSettled && !yield(strings.Clone(strings.TrimSpace(raw))) { // The rest of its row must not stay in memory.
 				return
 			}
 			if isSettled {
