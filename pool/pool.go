@@ -22,6 +22,7 @@ import (
 var (
 	// ErrRetry is for a handler to return, as after a body that was cut. The URL is
 	// queued again if it has retries left, and else is done. The run goes on either way.
+	// A URL whose result was [ErrGaveUp] has none left.
 	ErrRetry = errors.New("pool: try this URL again")
 	// ErrGaveUp matches the error of each URL whose host was given up. That error also wraps the host's last failure.
 	ErrGaveUp = errors.New("pool: gave up on the host")

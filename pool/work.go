@@ -56,8 +56,8 @@ func (p *Pool) work(ctx context.Context, j *job, handle func(Result) error) erro
 	if !errors.Is(err, ErrRetry) {
 		return err
 	}
-	if p.hasRetries(j) && p.frontier.gaveUp(j) == nil {
-		next = retryAfter(leastRetryWait)
+	if p.hasRetries(j) && !errors.Is(result.Err, ErrGaveUp) {
+		next = retryAfter(leastRetryWait) // If its host has been given up, it comes round to be reported.
 	}
 	return nil
 }

@@ -261,3 +261,19 @@ func TestMoreHostsThanMayWaitTakeTurns(t *testing.T) {
 		}
 	})
 }
+
+func TestRetryOnAHostThatWasGivenUpIsReported(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = sequence(status(200), status(500))
+		p := pool.New(w.crawler(polite.Options{MinDelay: sec}).Client, pool.Options{GiveUpAfter: sec})
+		all := w.run(p, urlsOf("a.test", 10), func(r pool.Result) error {
+			if r.Err == nil {
+				time.Sleep(time.Minute)
+			}
+			return pool.ErrRetry // After ErrGaveUp too, which must not go round for ever.
+		})
+		if e := all["http://a.test/0"]; !errors.Is(e.Err, pool.ErrGaveUp) || e.Tries != 1 {
+			w.Errorf("got %+v", e)
+		}
+	})
+}
