@@ -98,18 +98,19 @@ func newFrontier(giveUpAfter time.Duration) *frontier {
 	return f
 }
 
-// hostOf returns "" for a URL that has none, which then fails in its turn.
-func hostOf(rawURL string) string {
+// keyOf names the list that a URL waits in. Each scheme has its own, since it has its own
+// robots.txt, and one port may be closed. A URL that doesn't parse fails in its turn.
+func keyOf(rawURL string) string {
 	u, err := url.Parse(rawURL)
 	if err != nil {
 		return ""
 	}
-	return origin.Host(u.Scheme, u.Host)
+	return u.Scheme + ":" + origin.Host(u.Scheme, u.Host)
 }
 
 func (f *frontier) add(url string) {
 	url, _, _ = strings.Cut(url, "#")
-	key := hostOf(url)
+	key := keyOf(url)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.see(url) {
@@ -143,7 +144,7 @@ func (f *frontier) jobs(ctx context.Context, seeds iter.Seq[string]) iter.Seq[*j
 
 // addSeed queues a URL, waits until another is needed, and reports whether the run goes on.
 func (f *frontier) addSeed(ctx context.Context, url string) bool {
-	key := hostOf(url)
+	key := keyOf(url)
 	page, _, _ := strings.Cut(url, "#")
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -290,8 +291,8 @@ func (f *frontier) see(url string) bool {
 func (f *frontier) push(key, url string) {
 	h := f.hosts[key]
 	if h == nil {
-		h = &host{key: strings.Clone(key)}
-		f.hosts[h.key] = h
+		h = &host{key: key}
+		f.hosts[key] = h
 	}
 	h.urls = append(h.urls, entry{url: url})
 	h.pending++

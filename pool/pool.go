@@ -87,7 +87,7 @@ func (p *Pool) Add(urls ...string) {
 
 // Run fetches the seeds, which may be nil, and all that is added. It calls handle
 // once for each URL, from many goroutines, and again for each [ErrRetry] that leads
-// to another try. Each host's URLs start in the order given.
+// to another try. Each host's URLs of one scheme start in the order given.
 //
 // Seeds are fetched as they are given, repeats too. They are read as needed, up to
 // a million ahead, so they may be endless. An iterator that is blocked outlives Run.

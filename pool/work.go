@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/polite/polite"
@@ -137,9 +138,15 @@ func isFailure(status int) bool {
 }
 
 // hasLeftHost reports whether j's last hop was on another host than its URL.
+// A redirect from http to https stays on the host.
 func hasLeftHost(j *job, resp *http.Response, err error) bool {
+	last := j.url
 	if e, ok := errors.AsType[*url.Error](err); ok {
-		return hostOf(e.URL) != j.host.key
+		last = e.URL
+	} else if resp != nil && resp.Request != nil && resp.Request.Response != nil {
+		last = resp.Request.URL.String()
 	}
-	return resp != nil && resp.Request != nil && resp.Request.Response != nil && hostOf(resp.Request.URL.String()) != j.host.key
+	_, first, _ := strings.Cut(j.host.key, ":")
+	_, last, _ = strings.Cut(keyOf(last), ":")
+	return last != first
 }

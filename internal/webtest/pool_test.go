@@ -277,3 +277,18 @@ func TestRetryOnAHostThatWasGivenUpIsReported(t *testing.T) {
 		}
 	})
 }
+
+func TestClosedHTTPPortDoesNotCostAHostItsHTTPSPages(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		onlyHTTPS := baseFunc(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Scheme == "http" {
+				return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+			}
+			return w.base.RoundTrip(req)
+		})
+		all := w.run(pool.New(w.crawlerOn(onlyHTTPS, polite.Options{}).Client, pool.Options{}), []string{"http://a.test/old", "https://a.test/new"}, nil)
+		if e := all["https://a.test/new"]; e.status != 200 || e.at > 5*sec || !errors.Is(all["http://a.test/old"].Err, pool.ErrGaveUp) {
+			w.Errorf("got %+v", all)
+		}
+	})
+}
