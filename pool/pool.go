@@ -108,14 +108,20 @@ func (p *Pool) Run(ctx context.Context, seeds iter.Seq[string], handle func(Resu
 	defer stop()
 	defer context.AfterFunc(ctx, stop)()
 	var handleErr atomic.Pointer[error]
+	// The run stops while the handler still has its worker, or another URL could take that and start.
+	report := func(r Result) (wantsRetry bool) {
+		err := handle(r)
+		if wantsRetry = errors.Is(err, ErrRetry); err != nil && !wantsRetry {
+			handleErr.CompareAndSwap(nil, &err)
+		}
+		if handleErr.Load() != nil || ctx.Err() != nil {
+			stop()
+		}
+		return wantsRetry
+	}
 	var jobs sync.WaitGroup
 	for j := range p.frontier.jobs(runCtx, seeds) {
-		jobs.Go(func() {
-			if err := p.work(runCtx, j, handle); err != nil {
-				handleErr.CompareAndSwap(nil, &err)
-				stop()
-			}
-		})
+		jobs.Go(func() { p.work(runCtx, j, report) })
 	}
 	err := ctx.Err()
 	jobs.Wait()

@@ -23,8 +23,8 @@ const (
 	longestWait = 10 * time.Minute
 )
 
-// work makes one try of a URL, and hands its result to handle unless there will be another.
-func (p *Pool) work(ctx context.Context, j *job, handle func(Result) error) error {
+// work makes one try of a URL, and reports its result unless there will be another.
+func (p *Pool) work(ctx context.Context, j *job, report func(Result) (wantsRetry bool)) {
 	member := crew.NewMember(p.workers, j.rank, func(hasWorker bool) { p.frontier.setWorking(j, hasWorker) })
 	next := putBack
 	defer func() {
@@ -37,11 +37,11 @@ func (p *Pool) work(ctx context.Context, j *job, handle func(Result) error) erro
 		resp, end, err := p.fetch(j, member) //nolint:bodyclose // end closes it
 		defer end()
 		if ctx.Err() != nil {
-			return nil
+			return
 		}
 		if plan, isLast := p.judge(j, resp, err); !isLast {
 			next = plan
-			return nil
+			return
 		}
 		result.Response, result.Err = resp, err
 	}
@@ -50,17 +50,12 @@ func (p *Pool) work(ctx context.Context, j *job, handle func(Result) error) erro
 	}
 
 	if member.Take(ctx) != nil || ctx.Err() != nil {
-		return nil // Run reports why it was stopped.
+		return // Run reports why it was stopped.
 	}
 	next = done
-	err := handle(result)
-	if !errors.Is(err, ErrRetry) {
-		return err
-	}
-	if p.hasRetries(j) && !errors.Is(result.Err, ErrGaveUp) {
+	if report(result) && p.hasRetries(j) && !errors.Is(result.Err, ErrGaveUp) {
 		next = retryAfter(leastRetryWait) // If its host has been given up, it comes round to be reported.
 	}
-	return nil
 }
 
 // fetch sends j's request. The caller must call end once it is done with the response.

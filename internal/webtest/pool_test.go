@@ -292,3 +292,26 @@ func TestClosedHTTPPortDoesNotCostAHostItsHTTPSPages(t *testing.T) {
 		}
 	})
 }
+
+func TestNoHandlerStartsAfterOneHasStoppedTheRun(t *testing.T) {
+	for i := range 200 { // The next handler would have to win a race.
+		inFakeTime(t, func(w *web) {
+			w.robots = forAll("Disallow: /")
+			ctx, cancel := context.WithCancel(w.Context())
+			defer cancel()
+			calls, want := 0, []error{io.EOF, context.Canceled}[i%2]
+			p := pool.New(w.crawler(polite.Options{}).Client, pool.Options{Workers: 1})
+			err := p.Run(ctx, slices.Values([]string{"http://a.test", "http://b.test"}), func(pool.Result) error {
+				calls++
+				if time.Sleep(sec); i%2 == 0 {
+					return io.EOF
+				}
+				cancel()
+				return nil
+			})
+			if !errors.Is(err, want) || calls != 1 {
+				w.Fatalf("got %v after %d calls, want %v after 1", err, calls, want)
+			}
+		})
+	}
+}
