@@ -85,10 +85,10 @@ func (p *Pool) fetch(j *job, member *crew.Member) (resp *http.Response, end func
 // judge notes what a try says about its host. It reports whether the result is
 // the URL's last, and if not, what becomes of the URL.
 func (p *Pool) judge(j *job, resp *http.Response, err error) (next fate, isLast bool) {
-	wasSent := p.frontier.wasSent(j)
-	if !wasSent && p.frontier.gaveUp(j) != nil {
-		return putBack, false // Its wait was cancelled, and it comes round again to be reported.
+	if j.ctx.Err() != nil {
+		return putBack, false // Its host was given up, perhaps just as its turn came. It comes round again to be reported.
 	}
+	wasSent := p.frontier.wasSent(j)
 	wait, mayPass := p.outage(err)
 	if mayPass && !wasSent {
 		p.frontier.noteFailure(j, err)

@@ -315,3 +315,27 @@ func TestNoHandlerStartsAfterOneHasStoppedTheRun(t *testing.T) {
 		})
 	}
 }
+
+func TestURLWhoseTurnComesAsItsHostIsGivenUpGetsErrGaveUp(t *testing.T) {
+	for range 50 { // The turn has to win a race.
+		inFakeTime(t, func(w *web) {
+			base := baseFunc(func(req *http.Request) (*http.Response, error) {
+				if req.URL.Path == "/robots.txt" {
+					return &http.Response{StatusCode: 404, Body: http.NoBody}, nil
+				}
+				select {
+				case <-time.After(sec):
+					return &http.Response{StatusCode: 500, Body: http.NoBody}, nil
+				case <-req.Context().Done():
+					return nil, req.Context().Err()
+				}
+			})
+			p := pool.New(w.crawlerOn(base, polite.Options{MaxFailures: -1}).Client, pool.Options{GiveUpAfter: sec})
+			for url, e := range w.run(p, urlsOf("a.test", 20), nil) {
+				if !errors.Is(e.Err, pool.ErrGaveUp) {
+					w.Fatalf("%s: got %+v", url, e)
+				}
+			}
+		})
+	}
+}
