@@ -119,7 +119,7 @@ func (l *list) takeHeader(text string) bool {
 		return false
 	}
 	header := parseHeader(text)
-	if header == nil || l.hasColumns() && header.rank >= l.table.rank {
+	if header == nil || l.hasColumns() && !header.isBetterThan(l.table) {
 		return false
 	}
 	l.table, l.waiting = header, l.waiting[:0]

@@ -13,7 +13,16 @@ var columnNames = []string{"url", "link", "loc", "address"}
 type table struct {
 	separator     string
 	column, width int
-	rank          int // of the column's heading in columnNames
+	rank          int  // of the column's heading in columnNames
+	isLone        bool // the header has no other heading, so it may be a title
+}
+
+// isBetterThan reports whether t is more likely than other to be the real header.
+func (t *table) isBetterThan(other *table) bool {
+	if t.isLone != other.isLone {
+		return other.isLone
+	}
+	return t.rank < other.rank
 }
 
 // parseHeader returns nil if text is no header.
@@ -29,7 +38,7 @@ func parseHeader(text string) (best *table) {
 		for column, cell := range r.cells {
 			rank := slices.Index(columnNames, strings.ToLower(cell))
 			if rank >= 0 && (best == nil || rank < best.rank) {
-				best = &table{separator, column, len(r.cells), rank}
+				best = &table{separator, column, len(r.cells), rank, r.width() == 1}
 			}
 		}
 	}
