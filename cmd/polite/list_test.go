@@ -47,6 +47,8 @@ func TestListsAsPeopleExportThem(t *testing.T) {
 		{"One\t@/1\n@/2\tTwo, 2\nItem #3\t@/3\n\"Big\" one\t@/4\n\"Open\t@/5\n@/6\t/path", "@/1|@/2|@/3|@/4|@/5|@/6"},
 		{"\"@/1\",\"One\"\n\"Two; 2\";@/2?a=1,2\n@/3,\"Three\"\n\"@/4\" # why\n\"\",\"\"\n\"a\nb\",@/5", "@/1|@/2?a=1,2|@/3|@/4|@/5"},
 		{"@/1,Home page\n@/2; x\n@/3\t@/4\none\ttwo\n\"@/5\n@/6", "!|!|!|!|!|@/6"},
+		{"@/1,Item #3\n@/2; #3\n@/3?a=1,2 # why\n@/4 #why, oh why", "!|!|@/3?a=1,2|@/4"},
+		{"1,@/1\nHome page;@/2\n@/3?next=a,@/4", "!|!|@/3?next=a,@/4"},
 		// One URL a line.
 		{"# name, url\n#url\n@/1?a=1,2;3\n@/2,x\t# a, b\n@/a b,c\n@/?q=[\"a\",\"b\"]\n@/?q=a,\"b\n\t@/3\t", "@/1?a=1,2;3|@/2,x|@/a b,c|@/?q=[\"a\",\"b\"]|@/?q=a,\"b|@/3"},
 		{"a.test\n/path\nftp://b\nlast", "a.test|/path|ftp://b|last"},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -71,6 +72,7 @@ func (t *table) read(text string) (string, error) {
 var (
 	errUnclosedQuote = errors.New("a double quote is never closed")
 	errManyURLs      = errors.New("it has several URLs; add a header line that names one column url")
+	errNoHeader      = errors.New("it is a row of a table that has no header; add a line that names the URL's column url")
 	errAmbiguous     = errors.New("it may be one URL or several cells; add a header line such as url,title, or put double quotes around the URL")
 )
 
@@ -98,11 +100,16 @@ func readWithoutHeader(text string) (string, error) {
 		return "", errors.New("none of its cells is a URL that starts with https:// or http://")
 	case strings.HasPrefix(entry, `"`) && closingQuote(entry) < 0:
 		return "", errUnclosedQuote
-	case first >= 0 && strings.ContainsFunc(entry[first:], isSpace):
+	case first >= 0 && (strings.ContainsFunc(entry[first:], isSpace) || numberSign.MatchString(text)):
 		return "", errAmbiguous
+	case !isTarget(entry) && slices.ContainsFunc(split(entry, ",;").cells, isWebURL):
+		return "", errNoHeader
 	}
 	return entry, nil
 }
+
+// numberSign matches a line whose "comment" may be part of a cell, as in Item #3.
+var numberSign = regexp.MustCompile(`^\s*\S+\s+#[^\s#]`)
 
 // splitAny cuts text into cells if its quotes or tabs show that it is a row.
 func splitAny(text string) (r row, isRow bool) {
