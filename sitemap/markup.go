@@ -157,10 +157,12 @@ func (d *document) start(t *token) error {
 		return nil
 	}
 	field := fieldOf(t, d.isFeed, d.isOwn(t))
-	if field == fieldLoc && d.entry.URL != "" && !d.entry.inContainer() {
+	if field == fieldLoc && d.entry.hasLoc && !d.entry.inContainer() {
 		// Each further loc starts an entry of its own.
-		if err := d.emit(&d.entry.Entry); err != nil {
-			return err
+		if d.entry.URL != "" {
+			if err := d.emit(&d.entry.Entry); err != nil {
+				return err
+			}
 		}
 		d.entry.clearFields()
 	}

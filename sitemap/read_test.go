@@ -147,7 +147,7 @@ func TestFields(t *testing.T) {
 			<v:video><v:player_loc>/p2</v:player_loc></v:video>
 			<xhtml:link rel="alternate" hreflang="de-CH" href="/ch"/><xhtml:link rel="alternate" media="screen" href="/m"/>
 			<news:news><news:publication_date>2024-05-06T05:00Z</news:publication_date></news:news></url></urlset>
-		<sitemapindex><sitemap><loc>/one</loc><lastmod>2024-05-06T01:00Z</lastmod><loc>/two</loc></sitemap></sitemapindex>
+		<sitemapindex><sitemap><loc>mailto:x</loc><lastmod>2001</lastmod><loc>/one</loc><lastmod>2024-05-06T01:00Z</lastmod><loc>/two</loc></sitemap></sitemapindex>
 		<rss><item><link>/rss</link><pubDate>Mon, 06 May 2024 02:00:00 GMT</pubDate></item></rss>
 		<feed><entry><published>2024-05-06T03:00Z</published><updated>2024-05-06T04:00Z</updated><link href="/atom"/></entry></feed>`))
 	want := []Entry{
