@@ -20,7 +20,7 @@ type document struct {
 	isFeed        bool
 	base          *url.URL
 	prefix        string // of the root
-	sitemapPrefix string // the one that the root binds to the sitemap namespace
+	sitemapPrefix string // the latest that was bound to the sitemap namespace
 
 	entry   draft
 	inEntry bool
@@ -79,12 +79,16 @@ func isRoot(name []byte) bool {
 func newDocument(f *file, root *token) *document {
 	d := &document{file: f, root: string(root.name), prefix: string(root.prefix), base: rebase(f.base, root)}
 	d.isFeed = d.root != "urlset" && d.root != "sitemapindex"
-	for name, value := range root.attributes {
+	d.notePrefix(root)
+	return d
+}
+
+func (d *document) notePrefix(t *token) {
+	for name, value := range t.attributes {
 		if prefix, ok := bytes.CutPrefix(name, []byte("xmlns:")); ok && bytes.Contains(value, []byte("/schemas/sitemap/")) {
 			d.sitemapPrefix = string(bytes.ToLower(prefix))
 		}
 	}
-	return d
 }
 
 // rebase returns the base URL inside an element, which its xml:base may change.
@@ -147,6 +151,9 @@ func (d *document) isEntry(t *token) bool {
 }
 
 func (d *document) start(t *token) error {
+	if len(t.data) > 0 { // few tags have attributes
+		d.notePrefix(t)
+	}
 	if d.isEntry(t) {
 		err := d.finishEntry() // in case its end tag is missing
 		d.entry.begin(t, rebase(d.base, t), d.root == "sitemapindex" || string(t.name) == "sitemap")

@@ -80,6 +80,8 @@ var files = []struct{ name, text, urls, err string }{
 	{"no entries", "<urlset>\n</urlset>", "", ""},
 	{"prefix", `<s:urlset><s:url><s:loc>/a</s:loc></s:url><url><loc>/b</loc></url></s:urlset>`, "/a /b", ""},
 	{"prefix below the root", `<urlset xmlns:m="http://www.sitemaps.org/schemas/sitemap/0.9"><url><m:loc>/a</m:loc></url><x:url><x:loc>/b</x:loc></x:url></urlset>`, "/a /b", ""},
+	{"prefix declared below the root", `<urlset><url xmlns:m="http://www.sitemaps.org/schemas/sitemap/0.9"><m:loc>/a</m:loc></url>` +
+		`<url><i:loc xmlns:i="http://www.google.com/schemas/sitemap-image/1.1">/i</i:loc><n:loc xmlns:n="http://www.google.com/schemas/sitemap/0.84">/b</n:loc></url></urlset>`, "/a /b", ""},
 	{"capitals", `<UrlSet><URL ><Loc>/A</LOC ></URL></urlset>`, "/A", ""},
 	{"warning before the root", "<br />\n<b>Notice</b>: 1 < 2 in <b>map.php</b><br />\n" + urlset("/a"), "/a", ""},
 	{"junk on the root's line", "\x00oops" + urlset("/a"), "/a", ""},
