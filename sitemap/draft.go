@@ -138,11 +138,23 @@ func (e *draft) addLink(t *token, href []byte) {
 		return
 	}
 	if e.isFeedItem {
-		e.setURL(rebase(e.base, t), href)
+		e.addFeedLink(t, href)
 	} else if lang := trim(t.attribute("hreflang")); len(lang) > 0 && len(e.Alternates) < maxExtras {
 		if u := resolve(e.base, href); u != "" {
 			e.Alternates = append(e.Alternates, Alternate{Lang: string(lang), URL: u})
 		}
+	}
+}
+
+// addFeedLink keeps a link that may be to another version, such as a PDF, in case no better one comes.
+func (e *draft) addFeedLink(t *token, href []byte) {
+	base, mediaType := rebase(e.base, t), bytes.ToLower(t.attribute("type"))
+	isBorrowed := len(t.prefix) > 0 && !bytes.Equal(t.prefix, e.prefix) // as atom:link is in RSS
+	isOtherVersion := isBorrowed || len(mediaType) > 0 && !bytes.Contains(mediaType, []byte("html"))
+	if u := resolve(base, href); isOtherVersion && u != "" {
+		e.spareURL = u
+	} else {
+		e.setURL(base, href)
 	}
 }
 

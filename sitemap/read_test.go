@@ -105,6 +105,9 @@ var files = []struct{ name, text, urls, err string }{
 	{"RSS 1", `<rdf:RDF><channel><link>/</link></channel><item rdf:about="/x"><link>/a</link></item><item rdf:about="/b"/></rdf:RDF>`, "/a /b", ""},
 	{"Atom", `<feed xml:base="/blog/"><link href="/"/><entry><source><link href="/s"/></source><link rel="enclosure" href="/e"/>` +
 		`<link rel = 'alternate' href="a?b&amp;c"/><link href="/second"/></entry><entry xml:base="x/"><link href=b></link></entry></feed>`, "/blog/a?b&c /blog/x/b", ""},
+	{"RSS with other versions", `<rss><item><atom:link hreflang="de" href="/de"/><link>/a</link></item><item><guid>/g</guid><atom:link href="/b"/></item></rss>`, "/a /b", ""},
+	{"Atom with other versions", `<a:feed><a:entry><a:link type="application/pdf" href="/a.pdf"/><a:link type="text/html" href="/a"/></a:entry>` +
+		`<a:entry><a:link type="application/pdf" href="/b.pdf"/></a:entry></a:feed>`, "/a /b.pdf", ""},
 	{"lines", "\uFEFF# <ours>\r" + site + "/a&amp;\r\n\r\n \u00a0" + site + "/b\t2020\nword\n/c\n" + site + "/d", "/a&amp; /b /d", ""},
 
 	{"gzip twice", zipped(zipped(site + "/a")), "/a", ""},
