@@ -8,6 +8,7 @@ import (
 	"iter"
 	"net/url"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/polite/polite/internal/printable"
 )
@@ -114,6 +115,9 @@ func (f *file) readLines() error {
 			// A warning can look like a URL, so the first counts only if no XML follows soon.
 			if f.entries == 0 && f.skipToMarkup(f.in.peek(size+512)) {
 				return f.readMarkup()
+			}
+			if last, _ := utf8.DecodeLastRune(line); !ended && last == utf8.RuneError {
+				return errCut // inside a character
 			}
 			if err := f.emit(&Entry{URL: u, Priority: defaultPriority}); err != nil {
 				return err

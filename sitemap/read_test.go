@@ -127,6 +127,8 @@ var files = []struct{ name, text, urls, err string }{
 	{"HTML", "Notice\n<!DOCTYPE HTML>\n" + site + "/a\n" + urlset("/b"), "", "HTML page"},
 	{"XHTML", declared("utf-8") + "<html><body>", "", "HTML page"},
 	{"other XML", "<Error>\n" + site + "/a\n</Error>", "", "first tag is <error>"},
+	{"cut inside a UTF-16 unit", strings.TrimSuffix(inUTF16(binary.LittleEndian, site+"/a\n"+site+"/b"), "\x00"), "/a", "cut short"},
+	{"cut inside a UTF-8 character", site + "/a\n" + site + "/caf\xc3", "/a", "cut short"},
 	{"cut", "<urlset><url><loc>/a</loc></url><url><loc>/b</loc>", "/a", "cut short"},
 }
 
