@@ -166,16 +166,24 @@ func (f *fetcher) get(ctx context.Context, rawURL string, header http.Header, ch
 	if header != nil {
 		req.Header = header
 	}
-	if req.URL.User == nil && originOf(req.URL) == originOf(f.start) {
-		req.URL.User = f.start.User // a site behind a password doesn't repeat it in its indexes
-	}
+	f.addPassword(req.URL)
 	client := *f.client
-	client.CheckRedirect = checkRedirect
+	client.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+		defer f.addPassword(next.URL)
+		return checkRedirect(next, earlier)
+	}
 	resp, err := client.Do(req)
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		return nil, printableError{e.Err} // the caller names the URL
 	}
 	return resp, err
+}
+
+// addPassword is for a site behind a password, which doesn't repeat that in its indexes or redirects.
+func (f *fetcher) addPassword(u *url.URL) {
+	if u.User == nil && originOf(u) == originOf(f.start) {
+		u.User = f.start.User
+	}
 }
 
 // A printableError is an error that may quote a site.

@@ -148,6 +148,10 @@ func TestWalk(t *testing.T) {
 			files: m{"https://ann:pw@shop.test/i": index("/1", "http://shop.test/2"), "https://ann:pw@shop.test/1": urlset("/a"), "http://shop.test/2": urlset()},
 			want:  "/a", requests: "https://ann:pw@shop.test/i https://ann:pw@shop.test/1 http://shop.test/2",
 		}, {
+			name: "and follows redirects there", start: "https://ann:pw@shop.test/1",
+			files: m{"https://ann:pw@shop.test/1": "to " + site + "/2", "https://ann:pw@shop.test/2": "to https://cdn.test/3", "https://cdn.test/3": urlset(site + "/a")},
+			want:  "/a", requests: "https://ann:pw@shop.test/1 https://ann:pw@shop.test/2 https://cdn.test/3",
+		}, {
 			name: "long URLs", start: site + "/i",
 			files: m{"/i": index("/"+strings.Repeat("a", maxBaseBytes), "/"+strings.Repeat("b", maxBaseBytes))},
 			want:  "[sitemap: /i: " + errURLTooLong.Error() + "]", requests: "/i",
