@@ -42,7 +42,7 @@ func TestListsAsPeopleExportThem(t *testing.T) {
 		{"url,text\n@/1," + strings.Repeat("x", 100_000) + "\n@/2," + strings.Repeat("x", maxRowBytes) + "\n@/3,", "@/1|!|@/3"},
 		{"Link,,\n,,\nid,link,title\n1,@/1,One", "@/1"},
 		{"URL;\nid;address\n1;@/1", "@/1"},
-		{"name,link\nURL,\nOne,@/1", "!|@/1"},
+		{"Sites, link, May\nurl\n@/1", "@/1"},
 		// Without one.
 		{"One\t@/1\n@/2\tTwo, 2\nItem #3\t@/3\n\"Big\" one\t@/4\n\"Open\t@/5\n@/6\t/path", "@/1|@/2|@/3|@/4|@/5|@/6"},
 		{"\"@/1\",\"One\"\n\"Two; 2\";@/2?a=1,2\n@/3,\"Three\"\n\"@/4\" # why\n\"\",\"\"\n\"a\nb\",@/5", "@/1|@/2?a=1,2|@/3|@/4|@/5"},

@@ -20,10 +20,7 @@ type table struct {
 
 // isBetterThan reports whether t is more likely than other to be the real header.
 func (t *table) isBetterThan(other *table) bool {
-	if t.isLone != other.isLone {
-		return other.isLone
-	}
-	return t.rank < other.rank
+	return t.rank < other.rank || other.isLone && !t.isLone
 }
 
 // parseHeader returns nil if text is no header.
