@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -53,6 +54,9 @@ func Open(dir string) (*Store, error) {
 	probe := "probe:" + rand.Text()
 	for _, lifetime := range []time.Duration{openTimeout, 0} { // write a file, and remove it
 		if err := s.Set(ctx, probe, nil, lifetime); err != nil {
+			if e, ok := errors.AsType[*fs.PathError](err); ok { // The probe's name would only puzzle.
+				err = fmt.Errorf("filestore: can't write in %s: %w", dir, e.Err)
+			}
 			return nil, err
 		}
 	}

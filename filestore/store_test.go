@@ -91,7 +91,7 @@ func TestOpenFailsAtOnceOrLeavesNothing(t *testing.T) {
 	blocked := filepath.Join(t.TempDir(), "polite-v1")
 	r.put(blocked, nil)
 	for _, dir := range []string{"", blocked, filepath.Dir(blocked)} {
-		if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), dir) {
+		if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), dir) || strings.Contains(err.Error(), guardSuffix) {
 			t.Errorf("%q: got %v", dir, err)
 		}
 	}
