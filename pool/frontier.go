@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/polite/polite/internal/origin"
+	"github.com/polite/polite/internal/pace"
 )
 
 const (
@@ -59,6 +60,7 @@ type host struct {
 
 	failures     int32 // in a row
 	failingSince time.Time
+	lastFailure  error
 	gaveUp       error
 }
 
@@ -225,13 +227,16 @@ func (f *frontier) noteFailure(j *job, failure error) {
 	if h.failures++; h.failures == 1 {
 		h.failingSince = time.Now()
 	}
+	if h.failures == 1 || !errors.Is(failure, pace.ErrDown) { // That refusal only follows from the failures before it.
+		h.lastFailure = failure
+	}
 	if h.gaveUp != nil || h.failures < leastFailures || time.Since(h.failingSince) < f.giveUpAfter {
 		return
 	}
-	if e, ok := errors.AsType[*url.Error](failure); ok {
-		failure = e.Err // Its URL is not that of the others.
+	if e, ok := errors.AsType[*url.Error](h.lastFailure); ok {
+		h.lastFailure = e.Err // Its URL is not that of the others.
 	}
-	h.gaveUp = fmt.Errorf("%w after %v of failures, of which the last was: %w", ErrGaveUp, time.Since(h.failingSince).Round(time.Second), failure)
+	h.gaveUp = fmt.Errorf("%w after %v of failures, of which the last was: %w", ErrGaveUp, time.Since(h.failingSince).Round(time.Second), h.lastFailure)
 	if h.isHeld = false; h.starting != nil {
 		h.starting.cancel()
 	}

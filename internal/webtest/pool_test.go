@@ -278,6 +278,16 @@ func TestRetryOnAHostThatWasGivenUpIsReported(t *testing.T) {
 	})
 }
 
+func TestGivingUpNamesTheHostsOwnFailure(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = status(502)
+		last := w.run(pool.New(w.crawler(polite.Options{}).Client, pool.Options{GiveUpAfter: 7 * time.Minute}), urlsOf("a.test", 500), nil)["http://a.test/499"]
+		if !errors.Is(last.Err, pool.ErrGaveUp) || !strings.HasSuffix(last.Err.Error(), "status 502") {
+			w.Errorf("got %v", last.Err)
+		}
+	})
+}
+
 func TestClosedHTTPPortDoesNotCostAHostItsHTTPSPages(t *testing.T) {
 	inFakeTime(t, func(w *web) {
 		onlyHTTPS := baseFunc(func(req *http.Request) (*http.Response, error) {
