@@ -106,50 +106,34 @@ func (s *signals) decide(plain, folded string) (winners []*claim) {
 // newSignals takes the directives of the crawler's groups and those above them. It returns
 // the signals, which may be nil, and the directives without the signals for other crawlers.
 func newSignals(f *parse.File, who identity, other []parse.Directive) (*signals, []parse.Directive) {
-	runs := f.Signals()
-	if runs == nil && !slices.ContainsFunc(other, parse.Directive.IsLicense) {
+	bound := findBindings(f, who)
+	other = slices.DeleteFunc(other, func(d parse.Directive) bool { return isSignal(d) && bound.reach[d] < reachesEverybody })
+	if bound.reach == nil && !slices.ContainsFunc(other, isLicense) {
 		return nil, other
 	}
-	isNamed := map[parse.Directive]bool{} // has every signal that binds the crawler
-	var forEverybody []parse.Directive
-	for _, run := range runs {
-		named := len(who.names) > 0 && who.isAmong(run.Agents)
-		if !named && len(run.Agents) > 0 && !(identity{dialect: who.dialect}).isAmong(run.Agents) {
-			continue
-		}
-		for _, d := range run.Signals {
-			if isNamed[d] = isNamed[d] || named; !named {
-				forEverybody = append(forEverybody, d)
-			}
-		}
-	}
-	other = slices.DeleteFunc(other, func(d parse.Directive) bool {
-		_, binds := isNamed[d]
-		return d.IsSignal() && !binds
-	})
 
 	b := signalsBuilder{dialect: f.Dialect, topics: map[string]uint8{}}
 	inOther := map[parse.Directive]bool{}
 	for _, d := range other {
 		switch {
-		case d.IsLicense() && d.Value != "":
+		case isLicense(d) && d.Value != "":
 			b.licenses = append(b.licenses, Signal{"license", d.Value, d.Line})
-		case d.IsSignal():
+		case isSignal(d):
 			inOther[d] = true
-			b.add(d, isNamed[d])
-			if len(who.names) > 0 && !isNamed[d] {
+			b.add(d, bound.reach[d] == reachesByName)
+			if len(who.names) > 0 && bound.reach[d] == reachesEverybody {
 				b.general = append(b.general, d)
 			}
 		}
 	}
-	b.inherited = cloneDirectives(nil, slices.DeleteFunc(forEverybody, func(d parse.Directive) bool { return inOther[d] }))
+	b.inherited = cloneDirectives(nil, slices.DeleteFunc(bound.forEverybody, func(d parse.Directive) bool { return inOther[d] }))
 	for _, d := range b.inherited {
 		b.add(d, false)
 	}
 	slices.SortStableFunc(b.claims, func(a, b claim) int {
 		return cmp.Or(trueFirst(a.named, b.named), len(b.pattern)-len(a.pattern), trueFirst(a.forbids, b.forbids), a.Line-b.Line)
 	})
-	if len(isNamed)+len(b.licenses) == 0 {
+	if len(bound.reach)+len(b.licenses) == 0 {
 		return nil, other
 	}
 	return new(b.signals), other

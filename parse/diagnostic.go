@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/polite/polite/internal/key"
 	"github.com/polite/polite/internal/useragent"
 )
 
@@ -110,7 +111,7 @@ func quote(s string) string {
 }
 
 func (p *parser) reportSpelling(f field) {
-	if f.key == keyUnknown || p.full() {
+	if f.key == key.Unknown || p.full() {
 		return
 	}
 	name := f.key.String()
@@ -132,7 +133,7 @@ func (p *parser) reportMark() {
 	p.report(p.line, codeByteOrderMark, "this line starts with a byte order mark, which makes crawlers skip it; save the file without one")
 }
 
-func (p *parser) reportOutsideGroup(k key) {
+func (p *parser) reportOutsideGroup(k key.Kind) {
 	if !p.full() {
 		p.report(p.line, codeOutsideGroup, k.String()+` is ignored outside a group; write "User-agent: *" above it`)
 	}
@@ -168,12 +169,12 @@ func (p *parser) reportAgent(value string) {
 }
 
 var valueForms = [...]string{
-	keySitemap:     "a URL, such as https://example.com/sitemap.xml",
-	keyCrawlDelay:  "a number of seconds, such as 10 or 0.5",
-	keyRequestRate: "requests/period, such as 1/5s or 10/1m 0900-1700",
-	keyVisitTime:   "hours in UTC, such as 0400-0845",
-	keyHost:        "a host name, such as example.com",
-	keyCleanParam:  "names joined by &, such as sid&ref /shop/",
+	key.Sitemap:     "a URL, such as https://example.com/sitemap.xml",
+	key.CrawlDelay:  "a number of seconds, such as 10 or 0.5",
+	key.RequestRate: "requests/period, such as 1/5s or 10/1m 0900-1700",
+	key.VisitTime:   "hours in UTC, such as 0400-0845",
+	key.Host:        "a host name, such as example.com",
+	key.CleanParam:  "names joined by &, such as sid&ref /shop/",
 }
 
 func (p *parser) reportValue(f field) {

@@ -9,6 +9,8 @@
 // directives of other kinds.
 package parse
 
+import "github.com/polite/polite/internal/key"
+
 // A File is a parsed robots.txt. One File serves any number of agents.
 type File struct {
 	Dialect     Dialect      `json:"dialect"`
@@ -28,8 +30,8 @@ type Group struct {
 	Paces  []Pace      `json:"paces,omitempty"`
 	Other  []Directive `json:"other,omitempty"`
 
-	// Runs says whom the signals in Other bind, if that isn't simply the
-	// group's agents. [File.Signals] covers both cases.
+	// Runs says whom the signals in Other bind. A signal that is in no run binds
+	// all the group's agents, so most groups have none.
 	Runs []Run `json:"runs,omitempty"`
 }
 
@@ -43,11 +45,11 @@ type Rule struct {
 // String returns the rule as a line of robots.txt.
 func (r Rule) String() string { return r.key().String() + ": " + r.Pattern }
 
-func (r Rule) key() key {
+func (r Rule) key() key.Kind {
 	if r.Allow {
-		return keyAllow
+		return key.Allow
 	}
-	return keyDisallow
+	return key.Disallow
 }
 
 // A CleanParam names query parameters that don't change a page.

@@ -3,49 +3,13 @@ package parse
 import (
 	"slices"
 	"strings"
+
+	"github.com/polite/polite/internal/key"
 )
-
-// A key is the kind of a line.
-type key uint8
-
-const (
-	keyUnknown key = iota
-	keyUserAgent
-	keyAllow
-	keyDisallow
-	keySitemap
-	keyCrawlDelay // Google ignores this one and all that follow
-	keyRequestRate
-	keyVisitTime
-	keyHost
-	keyCleanParam
-	keyContentSignal
-	keyContentUsage
-	keyLicense
-)
-
-var keyNames = [...]string{
-	keyUserAgent:     "User-agent",
-	keyAllow:         "Allow",
-	keyDisallow:      "Disallow",
-	keySitemap:       "Sitemap",
-	keyCrawlDelay:    "Crawl-delay",
-	keyRequestRate:   "Request-rate",
-	keyVisitTime:     "Visit-time",
-	keyHost:          "Host",
-	keyCleanParam:    "Clean-param",
-	keyContentSignal: "Content-Signal",
-	keyContentUsage:  "Content-Usage",
-	keyLicense:       "License",
-}
-
-func (k key) String() string { return keyNames[k] }
-
-func (k key) isSignal() bool { return k == keyContentSignal || k == keyContentUsage }
 
 // A field is a line taken apart.
 type field struct {
-	key         key
+	key         key.Kind
 	name, value string // as written; no name if the line has no separator
 	lostColon   bool
 }
@@ -54,7 +18,7 @@ type field struct {
 func splitRFC(line string) field {
 	if name, word := cutLastWord(line); name != "" && word[0] != ':' {
 		// "License agreement" is prose, and "License /terms.xml" is not.
-		if k := rfcKey(name); k != keyUnknown && (k != keyLicense || strings.Contains(word, "/")) {
+		if k := key.Of(name); k != key.Unknown && (k != key.License || strings.Contains(word, "/")) {
 			return field{k, name, word, true}
 		}
 	}
@@ -62,48 +26,7 @@ func splitRFC(line string) field {
 	if !found {
 		return field{}
 	}
-	return field{key: rfcKey(name), name: trim(name), value: trim(value)}
-}
-
-func rfcKey(name string) key {
-	var buf [len("contentsignals")]byte // the longest key
-	letters := buf[:0]
-	for _, r := range name {
-		switch {
-		case r == '-' || r == '_' || r == '\u00A0' || r <= ' ' && isSpace(byte(r)):
-		case r > 'z' || !isLetter(byte(r)) || len(letters) == len(buf):
-			return keyUnknown
-		default:
-			letters = append(letters, byte(r)|('a'-'A'))
-		}
-	}
-	switch string(letters) {
-	case "useragent", "useragents", "useragented":
-		return keyUserAgent
-	case "allow", "allows", "allowed":
-		return keyAllow
-	case "disallow", "disallows", "disallowed", "dissallow", "dissalow", "disalow", "diasllow", "disallaw":
-		return keyDisallow
-	case "sitemap", "sitemaps", "sitemaped":
-		return keySitemap
-	case "crawldelay":
-		return keyCrawlDelay
-	case "requestrate":
-		return keyRequestRate
-	case "visittime":
-		return keyVisitTime
-	case "host":
-		return keyHost
-	case "cleanparam":
-		return keyCleanParam
-	case "contentsignal", "contentsignals":
-		return keyContentSignal
-	case "contentusage":
-		return keyContentUsage
-	case "license":
-		return keyLicense
-	}
-	return keyUnknown
+	return field{key: key.Of(name), name: trim(name), value: trim(value)}
 }
 
 // splitGoogle takes a trimmed line apart as Google does. Lines that mean
@@ -117,29 +40,29 @@ func splitGoogle(line string) field {
 		}
 	}
 	f := field{googleKey(name), strings.Trim(name, asciiSpace), strings.Trim(value, asciiSpace), !found}
-	if f.key != keyUnknown {
+	if f.key != key.Unknown {
 		return f
 	}
-	if f = splitRFC(trim(line)); f.key < keyCrawlDelay {
-		f.key = keyUnknown
+	if f = splitRFC(trim(line)); f.key < key.CrawlDelay {
+		f.key = key.Unknown
 	}
 	return f
 }
 
 var googlePrefixes = [...][]string{
-	keyUserAgent: {"user-agent", "useragent", "user agent"},
-	keyAllow:     {"allow"},
-	keyDisallow:  {"disallow", "dissallow", "dissalow", "disalow", "diasllow", "disallaw"},
-	keySitemap:   {"sitemap", "site-map"},
+	key.UserAgent: {"user-agent", "useragent", "user agent"},
+	key.Allow:     {"allow"},
+	key.Disallow:  {"disallow", "dissallow", "dissalow", "disalow", "diasllow", "disallaw"},
+	key.Sitemap:   {"sitemap", "site-map"},
 }
 
-func googleKey(name string) key {
+func googleKey(name string) key.Kind {
 	for k, prefixes := range googlePrefixes {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return hasPrefixFold(name, prefix) }) {
-			return key(k)
+			return key.Kind(k)
 		}
 	}
-	return keyUnknown
+	return key.Unknown
 }
 
 // extensions are directives that we don't act on but others do, so they earn no diagnostic.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/polite/polite/internal/key"
 )
 
 // A Pace holds the Crawl-delay, Request-rate and Visit-time lines below one
@@ -47,13 +49,13 @@ func (w Window) String() string {
 // read adds a pacing line to p, if its value can be read.
 func (p *Pace) read(f field) bool {
 	switch f.key {
-	case keyCrawlDelay:
+	case key.CrawlDelay:
 		delay, ok := parseDelay(f.value)
 		if ok && (p.CrawlDelay == nil || delay > *p.CrawlDelay) {
 			p.CrawlDelay = new(delay)
 		}
 		return ok
-	case keyRequestRate:
+	case key.RequestRate:
 		rate, ok := parseRate(f.value)
 		if ok {
 			p.RequestRates = append(p.RequestRates, rate)

@@ -3,6 +3,8 @@ package parse
 import (
 	"slices"
 	"strings"
+
+	"github.com/polite/polite/internal/key"
 )
 
 const (
@@ -67,15 +69,15 @@ func parse(d Dialect, data []byte, limit int) *File {
 // User-agent, one space, and a value with nothing to trim or report. One pass
 // over the value then finds its end and shows all that.
 func (p *parser) readPlainLine(s *scanner) bool {
-	rest, k := s.text[s.pos:], keyUserAgent
+	rest, k := s.text[s.pos:], key.UserAgent
 	var start int
 	switch {
 	case len(rest) < len("User-agent: "):
 		return false
 	case rest[:11] == "Disallow: /" && len(p.agents) > 0:
-		k, start = keyDisallow, len("Disallow: ")
+		k, start = key.Disallow, len("Disallow: ")
 	case rest[:8] == "Allow: /" && len(p.agents) > 0:
-		k, start = keyAllow, len("Allow: ")
+		k, start = key.Allow, len("Allow: ")
 	case rest[:12] == "User-agent: " || rest[:12] == "User-Agent: ":
 		start = len("User-agent: ")
 	default:
@@ -84,12 +86,12 @@ func (p *parser) readPlainLine(s *scanner) bool {
 	value, ok := s.takePlainWord(s.pos + start)
 	switch {
 	case !ok:
-	case k == keyUserAgent:
+	case k == key.UserAgent:
 		p.addAgent(value)
 	case len(value) <= len("/*"):
-		p.addRule(k == keyAllow, value)
+		p.addRule(k == key.Allow, value)
 	default:
-		p.rules = append(p.rules, Rule{k == keyAllow, value, p.line})
+		p.rules = append(p.rules, Rule{k == key.Allow, value, p.line})
 	}
 	return ok
 }
@@ -119,7 +121,7 @@ func (p *parser) readLine(line string) {
 		p.addAgent(trim(value))
 	} else if value, ok := strings.CutPrefix(line, "Sitemap:"); ok {
 		p.noteDirective()
-		p.addSitemap(field{key: keySitemap, value: trim(value)})
+		p.addSitemap(field{key: key.Sitemap, value: trim(value)})
 	} else if line = trim(line); line != "" {
 		p.readUnusualLine(line)
 	} else {
@@ -131,7 +133,7 @@ func (p *parser) readUnusualLine(line string) {
 	line, marked := cutMarks(line)
 	f := splitRFC(line)
 	if marked {
-		if p.reportMark(); f.key != keyUserAgent {
+		if p.reportMark(); f.key != key.UserAgent {
 			return
 		}
 	}
@@ -140,30 +142,30 @@ func (p *parser) readUnusualLine(line string) {
 
 func (p *parser) readField(f field, line string) {
 	p.reportSpelling(f)
-	if f.key > keyDisallow || f.key == keyUnknown && f.isDirective() {
+	if f.key > key.Disallow || f.key == key.Unknown && f.isDirective() {
 		p.noteDirective()
 	}
-	if f.key > keySitemap {
+	if f.key > key.Sitemap {
 		p.reportSecondDirective(f.value)
 	}
 	switch f.key {
-	case keyUserAgent:
+	case key.UserAgent:
 		p.addAgent(f.value)
-	case keyAllow, keyDisallow:
-		p.addRule(f.key == keyAllow, f.value)
-	case keyCrawlDelay, keyRequestRate, keyVisitTime:
+	case key.Allow, key.Disallow:
+		p.addRule(f.key == key.Allow, f.value)
+	case key.CrawlDelay, key.RequestRate, key.VisitTime:
 		p.addPace(f)
-	case keySitemap:
+	case key.Sitemap:
 		p.addSitemap(f)
-	case keyHost:
+	case key.Host:
 		p.setHost(f)
-	case keyCleanParam:
+	case key.CleanParam:
 		p.addCleanParam(f)
-	case keyContentSignal, keyContentUsage:
+	case key.ContentSignal, key.ContentUsage:
 		p.addSignal(f)
-	case keyLicense:
+	case key.License:
 		p.addLicense(f)
-	case keyUnknown:
+	case key.Unknown:
 		p.addOther(f, line)
 	}
 }

@@ -3,6 +3,8 @@ package parse
 import (
 	"slices"
 	"strings"
+
+	"github.com/polite/polite/internal/key"
 )
 
 // String renders f as a robots.txt that, read in f's dialect, gives the same
@@ -24,12 +26,12 @@ func (f *File) String() string {
 	if len(f.Sitemaps) > 0 || f.Host != "" || len(f.CleanParams) > 0 {
 		r.paragraph()
 	}
-	r.lines(keySitemap, f.Sitemaps...)
+	r.lines(key.Sitemap, f.Sitemaps...)
 	if f.Host != "" {
-		r.lines(keyHost, f.Host)
+		r.lines(key.Host, f.Host)
 	}
 	for _, c := range f.CleanParams {
-		r.lines(keyCleanParam, strings.TrimSuffix(strings.Join(c.Params, "&")+" "+c.Path, " "))
+		r.lines(key.CleanParam, strings.TrimSuffix(strings.Join(c.Params, "&")+" "+c.Path, " "))
 	}
 	return r.String()
 }
@@ -52,23 +54,23 @@ func (r *renderer) group(g Group, last bool) {
 		}
 	}
 	runs := slices.DeleteFunc(g.signals(), func(run Run) bool { return len(run.Agents) == 0 }) // those went above the first group
-	other := slices.DeleteFunc(slices.Clone(g.Other), Directive.IsSignal)
+	other := slices.DeleteFunc(slices.Clone(g.Other), Directive.isSignal)
 	if len(runs) == 1 && len(written) <= 1 && holdsAll(runs[0].Agents, g.Agents) && (written == nil || holdsAll(written[0], g.Agents)) {
 		// The group is one run, so its signals can stay among the other directives.
-		other = slices.DeleteFunc(slices.Clone(g.Other), func(d Directive) bool { return d.IsSignal() && !slices.Contains(runs[0].Signals, d) })
+		other = slices.DeleteFunc(slices.Clone(g.Other), func(d Directive) bool { return d.isSignal() && !slices.Contains(runs[0].Signals, d) })
 		runs = nil
 	}
 	for _, run := range runs {
-		r.lines(keyUserAgent, run.Agents...)
+		r.lines(key.UserAgent, run.Agents...)
 		r.others(run.Signals)
 		written = append(written, run.Agents)
 	}
-	r.lines(keyUserAgent, without(g.Agents, slices.Concat(written...))...)
+	r.lines(key.UserAgent, without(g.Agents, slices.Concat(written...))...)
 	for _, rule := range g.Rules {
 		r.lines(rule.key(), rule.Pattern)
 	}
 	if len(g.Rules) == 0 && !last {
-		r.lines(keyDisallow, "") // only a rule ends a group
+		r.lines(key.Disallow, "") // only a rule ends a group
 	}
 	r.others(other)
 }
@@ -89,15 +91,15 @@ func (r *renderer) pace(p Pace) bool {
 	if len(p.Agents) == 0 || p.CrawlDelay == nil && len(p.RequestRates)+len(p.VisitTimes) == 0 {
 		return false
 	}
-	r.lines(keyUserAgent, p.Agents...)
+	r.lines(key.UserAgent, p.Agents...)
 	if p.CrawlDelay != nil {
-		r.lines(keyCrawlDelay, formatSeconds(*p.CrawlDelay))
+		r.lines(key.CrawlDelay, formatSeconds(*p.CrawlDelay))
 	}
 	for _, rate := range p.RequestRates {
-		r.lines(keyRequestRate, rate.String())
+		r.lines(key.RequestRate, rate.String())
 	}
 	for _, window := range p.VisitTimes {
-		r.lines(keyVisitTime, window.String())
+		r.lines(key.VisitTime, window.String())
 	}
 	return true
 }
@@ -114,7 +116,7 @@ func (r *renderer) paragraph() {
 	}
 }
 
-func (r *renderer) lines(k key, values ...string) {
+func (r *renderer) lines(k key.Kind, values ...string) {
 	for _, value := range values {
 		r.line(k.String(), value)
 	}

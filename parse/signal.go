@@ -1,6 +1,10 @@
 package parse
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/polite/polite/internal/key"
+)
 
 const (
 	maxSignals  = 1000
@@ -10,36 +14,14 @@ const (
 // A Run is a run of User-agent lines, with the signals that bind those agents.
 // A signal is a Content-Signal or Content-Usage line.
 type Run struct {
-	Agents  []string    `json:"agents,omitempty"` // none for signals above the first group, which bind everybody
+	Agents  []string    `json:"agents,omitempty"` // none if they bind everybody, as those above the first group do
 	Signals []Directive `json:"signals"`
 }
 
-// IsSignal reports whether d is a Content-Signal or Content-Usage line, however its key is spelled.
-func (d Directive) IsSignal() bool { return rfcKey(d.Key).isSignal() }
-
-// IsLicense reports whether d is a License line, however its key is spelled.
-func (d Directive) IsLicense() bool { return rfcKey(d.Key) == keyLicense }
-
-// Signals returns the signals in f.Other and in each group's Other, with whom they bind.
-func (f *File) Signals() []Run {
-	var runs []Run
-	if above := signalsIn(f.Other); above != nil {
-		runs = append(runs, Run{Signals: above})
-	}
-	for i := range f.Groups {
-		if g := &f.Groups[i]; len(g.Other) > 0 && len(g.Agents) > 0 {
-			runs = append(runs, g.signals()...)
-		}
-	}
-	return runs
-}
+func (d Directive) isSignal() bool { return key.Of(d.Key).IsSignal() }
 
 // signals sorts the signals in g.Other by whom they bind. Those in none of g.Runs bind the whole group.
 func (g *Group) signals() []Run {
-	signals := signalsIn(g.Other)
-	if signals == nil {
-		return nil
-	}
 	runs, runOf := []Run{{Agents: g.Agents}}, map[Directive]int{}
 	for _, run := range g.Runs {
 		for _, d := range run.Signals {
@@ -47,20 +29,12 @@ func (g *Group) signals() []Run {
 		}
 		runs = append(runs, Run{Agents: run.Agents})
 	}
-	for _, d := range signals {
-		run := &runs[runOf[d]]
-		run.Signals = append(run.Signals, d)
-	}
-	return slices.DeleteFunc(runs, func(run Run) bool { return run.Signals == nil })
-}
-
-func signalsIn(directives []Directive) (signals []Directive) {
-	for _, d := range directives {
-		if d.IsSignal() {
-			signals = append(signals, d)
+	for _, d := range g.Other {
+		if run := &runs[runOf[d]]; d.isSignal() {
+			run.Signals = append(run.Signals, d)
 		}
 	}
-	return signals
+	return slices.DeleteFunc(runs, func(run Run) bool { return run.Signals == nil })
 }
 
 func (p *parser) addSignal(f field) {

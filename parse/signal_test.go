@@ -4,17 +4,25 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/polite/polite/internal/key"
 	"github.com/polite/polite/parse"
 )
 
 func bindings(f *parse.File) string {
 	var all []string
-	for _, run := range f.Signals() {
-		for _, d := range run.Signals {
-			all = append(all, fmt.Sprint(run.Agents, d.Value))
+	for _, g := range append([]parse.Group{{Other: f.Other}}, f.Groups...) {
+		for _, d := range g.Other {
+			agents := g.Agents
+			if i := slices.IndexFunc(g.Runs, func(run parse.Run) bool { return slices.Contains(run.Signals, d) }); i >= 0 {
+				agents = g.Runs[i].Agents
+			}
+			if key.Of(d.Key).IsSignal() {
+				all = append(all, fmt.Sprint(agents, d.Value))
+			}
 		}
 	}
 	return strings.Join(all, " ")
@@ -61,7 +69,7 @@ func TestOtherDecidesWhichSignalsThereAre(t *testing.T) {
 
 func TestNothingPushesOutSignalsOrLicenses(t *testing.T) {
 	f := read(strings.Repeat("Noindex: /\n", 1001) + strings.Repeat("License: /l\n", 1001) + "Content-Signal: 1")
-	if len(f.Other) != 2001 || !f.Other[1000].IsLicense() || bindings(f) != "[]1" {
+	if len(f.Other) != 2001 || f.Other[1000].Key != "License" || bindings(f) != "[]1" {
 		t.Errorf("%d directives, and the signals %q", len(f.Other), bindings(f))
 	}
 }

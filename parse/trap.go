@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/polite/polite/internal/key"
 	"github.com/polite/polite/internal/useragent"
 )
 
@@ -38,7 +39,7 @@ func (p *parser) reportSecondDirective(value string) bool {
 	for rest := value; rest != ""; {
 		word, next := cutWord(rest)
 		name, _, hasColon := strings.Cut(word, ":")
-		if (hasColon || strings.HasPrefix(next, ":")) && isLetter(word[0]) && rfcKey(name) != keyUnknown {
+		if (hasColon || strings.HasPrefix(next, ":")) && isLetter(word[0]) && key.Of(name) != key.Unknown {
 			p.report(p.line, codeTwoDirectives, quote(rest)+" is taken as part of the value; write it on a line of its own")
 			return true
 		}
@@ -81,7 +82,7 @@ func (p *parser) reportSitemap(url string) {
 		}
 	}
 	if lacksHost(url) {
-		p.report(p.line, codeBadSitemap, quote(url)+" can't be fetched, since it has no host; write "+valueForms[keySitemap])
+		p.report(p.line, codeBadSitemap, quote(url)+" can't be fetched, since it has no host; write "+valueForms[key.Sitemap])
 	}
 }
 
