@@ -30,7 +30,9 @@ func newConfig(opts Options) *config {
 		c.agent = match.Agent(c.UserAgent)
 	}
 	c.purpose.uses = c.Uses
-	c.settings, c.err = newHostTable(c.Hosts)
+	if c.settings, c.err = newHostTable(c.Hosts); c.err == nil {
+		c.err = c.purpose.validate()
+	}
 	return c
 }
 
@@ -76,7 +78,10 @@ func (c *config) identify(v *visit, req *http.Request) error {
 	if c.err != nil {
 		return finalError{c.err}
 	}
-	return v.purpose.validate()
+	if v.purpose.hasUses {
+		return v.purpose.validate()
+	}
+	return nil
 }
 
 // userAgentFor returns what the site will see.

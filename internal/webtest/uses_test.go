@@ -205,3 +205,13 @@ func TestWalkOfASitemapHasNoUses(t *testing.T) {
 		}
 	})
 }
+
+func TestUnknownUseInTheOptionsFailsRequestsWithUsesOfTheirOwn(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		c := w.crawler(polite.Options{Uses: []terms.Use{"ai"}})
+		if err := c.get(polite.WithUses(w.Context(), terms.Search), "/"); err == nil || !strings.Contains(err.Error(), `"ai" is no use`) {
+			w.Errorf("got %v", err)
+		}
+		w.wantFetchesAt()
+	})
+}
