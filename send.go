@@ -117,6 +117,7 @@ func (h *heldTurn) Stale() bool {
 	if r != v.rules && (r.policy == nil || v.verdict(r) != nil) {
 		return true
 	}
+	v.rules = r // The request goes out under these, and its receipt must say so.
 	return h.turn.Stale(&r.pace) || h.turn.lease.IsLost()
 }
 

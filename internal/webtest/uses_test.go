@@ -215,3 +215,19 @@ func TestUnknownUseInTheOptionsFailsRequestsWithUsesOfTheirOwn(t *testing.T) {
 		w.wantFetchesAt()
 	})
 }
+
+func TestReceiptNamesRulesThatWereReadDuringTheDial(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.dialsTake(0, 3*sec, 0)
+		w.robots = sequence(forAll("Crawl-delay: 1"), forAll("Crawl-delay: 1\nContent-Signal: ai-train=no"))
+		c := w.crawler(polite.Options{UserAgent: "Ours", CacheTTL: sec})
+		var got polite.Receipt
+		c.start(func() { c.wantIn(polite.WithReceipts(w.Context(), func(r polite.Receipt) { got = r }), "/", nil) })
+		time.Sleep(2 * sec)
+		_ = c.Check(w.Context(), "http://a.test/")
+		c.finish()
+		if _, forbids := got.Terms.Forbids(terms.AITrain); !forbids || got.RobotsFetched.Sub(w.epoch) != 2*sec || got.Sent.Sub(w.epoch) != 3*sec {
+			w.Errorf("got %+v", got)
+		}
+	})
+}
