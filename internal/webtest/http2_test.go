@@ -144,3 +144,20 @@ func TestReplaysThroughAProxyTakeTurnsToo(t *testing.T) {
 		w.wantPagesAt(0, 5, 10)
 	})
 }
+
+func TestAnswerToADialerDoesNotHideAReplay(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		resolver := &http.Client{Transport: &http.Transport{DialContext: w.dial}}
+		defer resolver.CloseIdleConnections()
+		w.useRudeHTTP2ByProxy("User-agent: *\nCrawl-delay: 5")
+		dial := w.base.DialContext
+		w.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			_ = do(resolver, request(ctx, "http://dns.test/"))
+			return dial(ctx, network, addr)
+		}
+		if err := w.crawler(polite.Options{}).get(w.within(time.Minute), "https://a.test/goaway"); err == nil || !strings.Contains(err.Error(), "3 times") {
+			w.Errorf("got %v", err)
+		}
+		w.wantAt("pages", w.pagesOf("a.test"), []float64{0, 5, 10})
+	})
+}

@@ -24,8 +24,9 @@ type strangers struct {
 	firstDial string // the page's host, its proxy, or what the base has put in its place
 	lastDial  string // empty once it has had its connection
 
-	dumping     bool // the next headers are a dump's
-	otherWrites int  // the number of strangers whose headers are being written
+	dumping      bool // the next headers are a dump's
+	otherWrites  int  // the number of strangers whose headers are being written
+	otherAnswers int  // the number that strangers have asked for since the page was written
 }
 
 // An owner is whose headers are being written.
@@ -65,12 +66,14 @@ func (s *strangers) writing(host string) owner {
 	case s.dumping:
 		s.dumping = false
 	case sameHost(host, hostOf(s.page)) || isFirstDialed && s.rewrites:
+		s.otherAnswers = 0
 		return ownerPage
 	case isFirstDialed:
-		s.otherWrites++
+		s.otherWrites, s.otherAnswers = s.otherWrites+1, 0
 		return ownerUnsure
 	}
 	s.otherWrites++
+	s.otherAnswers++
 	return ownerStranger
 }
 
@@ -79,6 +82,16 @@ func (s *strangers) writing(host string) owner {
 func (s *strangers) wrote() bool {
 	if s.otherWrites > 0 {
 		s.otherWrites--
+		return false
+	}
+	return true
+}
+
+// answered reports whether the answer that has just begun may be the page's. If two
+// are due, the later one counts, so that a replay never passes for a second request.
+func (s *strangers) answered() bool {
+	if s.otherAnswers > 0 {
+		s.otherAnswers--
 		return false
 	}
 	return true

@@ -165,7 +165,7 @@ func (t *try) wroteHeaders() {
 func (t *try) gotFirstResponseByte() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.stopped != nil {
+	if !t.strangers.answered() || t.stopped != nil {
 		return
 	}
 	if t.isUnsure = false; t.stage == stageWritten {
