@@ -11,9 +11,11 @@ import (
 	"math/big"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/polite/polite"
@@ -159,5 +161,30 @@ func TestAnswerToADialerDoesNotHideAReplay(t *testing.T) {
 			w.Errorf("got %v", err)
 		}
 		w.wantAt("pages", w.pagesOf("a.test"), []float64{0, 5, 10})
+	})
+}
+
+// HTTP/2 calls WroteHeaders after it has flushed them, so a quick answer can come first.
+func TestAnswerThatOvertakesTheHookOfItsWrite(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.useHTTP2()
+		w.page = sequence(status(401), status(401), status(401), status(200))
+		challenged := baseFunc(func(req *http.Request) (*http.Response, error) {
+			if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
+				ours, answered := *trace, make(chan struct{})
+				trace.GotFirstResponseByte = func() { ours.GotFirstResponseByte(); answered <- struct{}{} }
+				trace.WroteHeaders = func() { <-answered; ours.WroteHeaders() }
+			}
+			for {
+				synctest.Wait() // The hook holds the connection's lock, so let the server's settings arrive first.
+				resp, err := w.base.RoundTrip(req)
+				if err != nil || resp.StatusCode != 401 {
+					return resp, err
+				}
+				_ = resp.Body.Close()
+			}
+		})
+		w.crawlerOn(challenged, polite.Options{MinDelay: 10 * sec}).want("/", nil)
+		w.wantPagesAt(0, 10, 20, 30)
 	})
 }

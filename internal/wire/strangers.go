@@ -25,6 +25,7 @@ type strangers struct {
 	lastDial  string // empty once it has had its connection
 
 	dumping      bool // the next headers are a dump's
+	pageWrites   bool // the page's headers are being written
 	otherWrites  int  // the number of strangers whose headers are being written
 	otherAnswers int  // the number that strangers have asked for since the page was written
 }
@@ -66,7 +67,7 @@ func (s *strangers) writing(host string) owner {
 	case s.dumping:
 		s.dumping = false
 	case sameHost(host, hostOf(s.page)) || isFirstDialed && s.rewrites:
-		s.otherAnswers = 0
+		s.pageWrites, s.otherAnswers = true, 0
 		return ownerPage
 	case isFirstDialed:
 		s.otherWrites, s.otherAnswers = s.otherWrites+1, 0
@@ -84,6 +85,17 @@ func (s *strangers) wrote() bool {
 		s.otherWrites--
 		return false
 	}
+	s.pageWrites = false
+	return true
+}
+
+// overtook reports whether the page's answer has come before the end of its
+// headers was noted. That end then counts as a stranger's.
+func (s *strangers) overtook() bool {
+	if !s.pageWrites {
+		return false
+	}
+	s.pageWrites, s.otherWrites = false, s.otherWrites+1
 	return true
 }
 

@@ -153,12 +153,11 @@ func (t *try) wroteHeaderField(name string, values []string) {
 func (t *try) wroteHeaders() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.strangers.wrote() && !t.wasCut && !t.returned && t.stage != stageQueued {
-		t.stage = stageWritten
-		t.send.Turn.Wrote()
-		if t.writes++; t.writes == maxSends { // These replays got past gotConn, and must end all the same.
-			t.stop(errGivenUp)
-		}
+	if !t.strangers.wrote() || !t.afterWrite() {
+		return
+	}
+	if t.writes++; t.writes == maxSends { // These replays got past gotConn, and must end all the same.
+		t.stop(errGivenUp)
 	}
 }
 
@@ -167,6 +166,9 @@ func (t *try) gotFirstResponseByte() {
 	defer t.mu.Unlock()
 	if !t.strangers.answered() || t.stopped != nil {
 		return
+	}
+	if t.strangers.overtook() { // HTTP/2 calls WroteHeaders after its flush, so a quick answer can come first.
+		t.afterWrite()
 	}
 	if t.isUnsure = false; t.stage == stageWritten {
 		t.stage, t.writes = stageAnswered, 0
@@ -189,6 +191,16 @@ func (t *try) beforeWrite() {
 		t.stop(errGivenUp)
 	}
 	t.stage = max(t.stage, stageConnected)
+}
+
+// afterWrite starts the gap, and reports whether the write counts.
+func (t *try) afterWrite() bool {
+	if t.wasCut || t.returned || t.stage == stageQueued {
+		return false
+	}
+	t.stage = stageWritten
+	t.send.Turn.Wrote()
+	return true
 }
 
 func (t *try) stop(why error) {
