@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"io"
+	"log/slog"
 	"math/big"
 	"net"
 	"net/http"
@@ -186,5 +187,27 @@ func TestAnswerThatOvertakesTheHookOfItsWrite(t *testing.T) {
 		})
 		w.crawlerOn(challenged, polite.Options{MinDelay: 10 * sec}).want("/", nil)
 		w.wantPagesAt(0, 10, 20, 30)
+	})
+}
+
+// If this fails, it hangs: fake time stands still while a goroutine waits for a mutex.
+func TestRedirectFromHTTP1ToHTTP2HoldsUpNoOtherHost(t *testing.T) {
+	inFakeTime(t, func(w *web) {
+		w.page = status(301, "Location: https://a.test/")
+		plain := &http.Transport{DialContext: w.dial}
+		defer plain.CloseIdleConnections()
+		w.useRudeHTTP2ByProxy("")
+		inner := &http.Client{Transport: baseFunc(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Scheme == "http" {
+				return plain.RoundTrip(req)
+			}
+			return w.base.RoundTrip(req)
+		})}
+		c := w.crawlerOn(baseFunc(inner.Do), polite.Options{UserAgent: "Ours", MinDelay: 10 * sec, Logger: slog.New(slog.DiscardHandler)})
+		_ = c.Check(w.Context(), "https://a.test/") // This opens the connection.
+		c.start(func() { c.want("/", nil) })
+		c.want("https://b.test/", nil)
+		c.finish()
+		w.wantPagesAt(0, 0, 10)
 	})
 }

@@ -36,7 +36,8 @@ type try struct {
 	strangers strangers
 	stage     stage
 	conn      net.Conn // the latest that it was given
-	isHTTP1   bool     // the page was last written over HTTP/1
+	dial      string   // the address of the latest connection that it may have asked for
+	http1Dial string   // that of the page's last write, if it was over HTTP/1
 	isUnsure  bool     // something that may be the page was written, and has had no answer
 	writes    int      // of the page, since its last answer
 	stopped   error    // why it may not be written
@@ -94,13 +95,14 @@ func (t *try) isUnsent() bool {
 
 // getConn is where a second request over HTTP/1 waits, since it has no connection yet.
 // HTTP/2 calls this hook under a lock that all hosts need, so there the wait is left to gotConn.
+// Another address may speak HTTP/2, so only a request to the same one waits here.
 func (t *try) getConn(hostPort string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.strangers.dialing(hostPort) || !t.isLive() {
 		return
 	}
-	if t.stage == stageAnswered && t.isHTTP1 && !isInsideDump() {
+	if t.dial = hostPort; t.stage == stageAnswered && hostPort == t.http1Dial && !isInsideDump() {
 		t.waitAgain()
 	}
 	t.stage = max(t.stage, stageDialing)
@@ -145,8 +147,10 @@ func (t *try) wroteHeaderField(name string, values []string) {
 		t.wasCut = true
 	case owner == ownerUnsure:
 		t.isUnsure = true
+	case owner == ownerPage && isHTTP1:
+		t.http1Dial = t.dial
 	case owner == ownerPage:
-		t.isHTTP1 = isHTTP1
+		t.http1Dial = ""
 	}
 }
 
