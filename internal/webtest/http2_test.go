@@ -162,6 +162,9 @@ func TestAnswerToADialerDoesNotHideAReplay(t *testing.T) {
 			w.Errorf("got %v", err)
 		}
 		w.wantAt("pages", w.pagesOf("a.test"), []float64{0, 5, 10})
+		if len(w.pagesOf("dns.test")) < 3 {
+			w.Error("the replays didn't ask the resolver")
+		}
 	})
 }
 
