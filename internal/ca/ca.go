@@ -1,0 +1,120 @@
+// Package ca is the certificate authority with which the proxy ends TLS.
+// It signs a certificate for any host, so its key is never shown to anybody.
+package ca
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/polite/polite/internal/lru"
+)
+
+const (
+	rootLifetime = 10 * 365 * 24 * time.Hour
+	leafLifetime = 24 * time.Hour
+	clockSkew    = time.Hour // how far a client's clock may be behind ours
+
+	cacheBytes = 4 << 20
+	leafBytes  = 1 << 10 // an estimate, for a certificate in the cache
+)
+
+// An Authority signs certificates for hosts. It is safe for concurrent use.
+type Authority struct {
+	root    *x509.Certificate
+	rootKey crypto.Signer
+
+	leafKey   *ecdsa.PrivateKey // one for all hosts, and never stored
+	leafKeyID []byte
+	leaves    *lru.Table[leaf]
+}
+
+type leaf struct {
+	cert    *tls.Certificate
+	renewAt time.Time
+}
+
+// Evict implements [lru.Value]. A certificate can always be signed again.
+func (leaf) Evict(time.Time) bool { return true }
+
+// New returns a new Authority, whose key exists only in memory.
+func New() (*Authority, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	template := &x509.Certificate{
+		// Clients find an issuer by its name, and may trust several of ours.
+		Subject:   pkix.Name{Organization: []string{"polite"}, CommonName: "polite proxy CA " + rand.Text()[:8]},
+		NotBefore: now.Add(-clockSkew), NotAfter: now.Add(rootLifetime),
+		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
+		KeyUsage:    x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	root, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, err
+	}
+	return withRoot(root, key)
+}
+
+func withRoot(root *x509.Certificate, rootKey crypto.Signer) (*Authority, error) {
+	leafKey, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	public, err := leafKey.PublicKey.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	id := sha256.Sum256(public) // RFC 7093, section 2
+	return &Authority{root, rootKey, leafKey, id[:20], lru.NewTable[leaf](lru.NewBudget(cacheBytes))}, nil
+}
+
+func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+// PEM returns the certificate that clients must trust.
+func (a *Authority) PEM() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})
+}
+
+// Certificate returns a certificate for an ASCII host name or an IP address.
+func (a *Authority) Certificate(host string) (*tls.Certificate, error) {
+	now := time.Now().Round(0) // Expiry goes by the wall clock, which runs on while a machine sleeps.
+	if cached := a.leaves.Get(host); now.Before(cached.renewAt) {
+		return cached.cert, nil
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{Organization: []string{"polite"}},
+		NotBefore: now.Add(-clockSkew), NotAfter: now.Add(leafLifetime),
+		BasicConstraintsValid: true,
+		SubjectKeyId:          a.leafKeyID,
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if addr, err := netip.ParseAddr(host); err == nil {
+		template.IPAddresses = []net.IP{addr.AsSlice()}
+	} else {
+		template.DNSNames = []string{host}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, a.root, a.leafKey.Public(), a.rootKey)
+	if err != nil {
+		return nil, err
+	}
+	fresh := leaf{&tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}, now.Add(leafLifetime / 2)}
+	return a.leaves.Update(host, func(leaf) (leaf, int) { return fresh, leafBytes }).cert, nil
+}
