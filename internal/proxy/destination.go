@@ -1,0 +1,97 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/polite/polite/internal/origin"
+)
+
+// destination returns the URL that r asks for. Its tunnel is nil if it came directly.
+func destination(r *http.Request, t *tunnel) (*url.URL, error) {
+	u := *r.URL
+	u.User, u.RawPath = nil, escapeStrays(u.RawPath)
+	switch {
+	case t == nil && u.Scheme == "":
+		return nil, errNotProxied
+	case t == nil:
+	case r.Method == http.MethodConnect || !strings.HasPrefix(cmp.Or(u.Path, "/"), "/"):
+		return nil, badRequest("a tunnel takes only requests for paths")
+	default:
+		u.Scheme, u.Host = t.scheme, cmp.Or(r.Host, t.target)
+		if origin.Host(u.Scheme, u.Host) != origin.Host(u.Scheme, t.target) {
+			return nil, misdirected(u.Host, t.target)
+		}
+	}
+	if !origin.IsHTTP(u.Scheme) || u.Opaque != "" {
+		return nil, badRequest("only http:// and https:// URLs can be fetched")
+	}
+	if !isHost(u.Host) {
+		return nil, badRequest("the URL has no valid host and port")
+	}
+	return &u, nil
+}
+
+// escapeStrays escapes the bytes that may not stand in a path, such as |. If there is
+// one, net/url spells the whole path anew, which would turn each %2F into a slash.
+func escapeStrays(rawPath string) string {
+	var path strings.Builder
+	for _, b := range []byte(rawPath) {
+		if b <= ' ' || b > '~' || strings.IndexByte("\"#<>\\^`{|}", b) >= 0 {
+			fmt.Fprintf(&path, "%%%02X", b)
+		} else {
+			path.WriteByte(b)
+		}
+	}
+	return path.String()
+}
+
+// isHost reports whether hostport is a host name or an address, with or without a port.
+func isHost(hostport string) bool {
+	const maxName = 253
+	name, port := origin.Split(hostport)
+	if n, err := strconv.ParseUint(port, 10, 16); port != "" && (err != nil || n == 0) {
+		return false
+	}
+	if strings.HasPrefix(hostport, "[") {
+		addr, err := netip.ParseAddr(name)
+		return err == nil && addr.Is6()
+	}
+	return name != "" && len(name) <= maxName && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-._") == ""
+}
+
+// split returns u's host name and its port, even if that is the default.
+func split(u *url.URL) (name, port string) {
+	name, port = origin.Split(u.Host)
+	return name, cmp.Or(port, origin.DefaultPort(u.Scheme))
+}
+
+// Hosts is a list of hosts, each for one port or for all. It doesn't cover their subdomains.
+type Hosts []hostAndPort
+
+type hostAndPort struct{ name, port string }
+
+// Add adds a host, such as example.com or example.com:8443.
+func (h *Hosts) Add(hostport string) error {
+	if !isHost(hostport) {
+		return errors.New("write a host, such as api.example.com or localhost:8443")
+	}
+	name, port := origin.Split(hostport)
+	*h = append(*h, hostAndPort{name, port})
+	return nil
+}
+
+func (h Hosts) has(u *url.URL) bool {
+	if len(h) == 0 {
+		return false
+	}
+	name, port := split(u)
+	return slices.Contains(h, hostAndPort{name, port}) || slices.Contains(h, hostAndPort{name: name})
+}

@@ -1,0 +1,195 @@
+// Package proxy puts a polite.Transport behind a forward proxy, so that
+// programs in any language obey robots.txt.
+//
+// A request is authenticated and given its full URL ([Proxy.serve]), and its
+// destination is judged ([guard]). It then goes through an httputil.ReverseProxy,
+// whose transport is [Proxy.roundTrip], to the polite.Transport, whose base is
+// [upstream]. A CONNECT tunnel never leads anywhere: it comes back to the same
+// server as one more connection ([tunnel]).
+package proxy
+
+import (
+	"context"
+	"errors"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/netutil"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/internal/ca"
+)
+
+const (
+	maxConnections = 8192 // from clients, with tunnels and WebSockets
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 30 * time.Second // also for the handshake in a tunnel
+	idleTimeout    = 90 * time.Second
+	stopGrace      = 2 * time.Second
+)
+
+// Config configures a [Proxy]. Its functions are required. They are called from many goroutines, and must not block.
+type Config struct {
+	Options polite.Options // its Skip is replaced
+	Skip    Hosts          // pass without rules or pace
+	CA      *ca.Authority
+	Outer   httpproxy.Config // the proxies through which this one goes
+
+	Password     string // if set, clients must give it, and private destinations are refused
+	AllowPrivate bool   // lifts that refusal
+
+	Explain func(error) string // words an error for the user
+	Report  func(Record)       // hears of each request when it ends
+	Warn    func(text string)  // hears what else the user should know; the text may hold any bytes
+}
+
+// A Proxy serves the clients of one listener.
+type Proxy struct {
+	config   Config
+	listener net.Listener
+	tunnels  *tunnelListener
+
+	guard     *guard
+	upstream  *upstream
+	transport *polite.Transport
+	relay     *httputil.ReverseProxy
+	redirects *robotsRedirects
+	bodies    bodyBudget
+
+	handlers   atomic.Int64 // that are running
+	handshakes handshakes
+}
+
+// New returns a Proxy for the clients of a TCP listener.
+func New(listener net.Listener, config Config) *Proxy {
+	return newProxy(listener, config, realNetwork{})
+}
+
+func newProxy(listener net.Listener, config Config, network network) *Proxy {
+	p := &Proxy{
+		config:    config,
+		listener:  listener,
+		tunnels:   newTunnelListener(listener.Addr()),
+		guard:     newGuard(network, listener.Addr(), config.Password != "" && !config.AllowPrivate),
+		redirects: newRobotsRedirects(),
+	}
+	p.upstream = newUpstream(p.guard, config.Outer)
+	config.Options.Skip = func(req *http.Request) bool { return config.Skip.has(req.URL) }
+	p.transport = polite.NewTransport(p.upstream, config.Options)
+	p.relay = newRelay(p.roundTrip, p.fail)
+	return p
+}
+
+var errStopping = errors.New("polite: the proxy is stopping")
+
+// Serve serves until ctx ends or the listener fails. Requests then have two seconds to finish.
+func (p *Proxy) Serve(ctx context.Context) error {
+	requests, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	server := &http.Server{
+		Handler:                      http.HandlerFunc(p.serve),
+		BaseContext:                  func(net.Listener) context.Context { return requests },
+		ConnContext:                  withTunnel,
+		MaxHeaderBytes:               maxHeaderBytes,
+		ReadHeaderTimeout:            headerTimeout,
+		IdleTimeout:                  idleTimeout,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(warnWriter(p.config.Warn), "", 0),
+	}
+	failed := make(chan error, 2)
+	go func() { failed <- server.Serve(netutil.LimitListener(p.listener, maxConnections)) }()
+	go func() { failed <- server.Serve(p.tunnels) }()
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+
+	p.drain(server, stopGrace)
+	cancel(errStopping)
+	p.drain(server, stopGrace/4) // This lets those that were waiting say why they failed.
+	_ = server.Close()
+	p.transport.CloseIdleConnections()
+	return err
+}
+
+// drain closes the listeners, and waits for the requests that are under way.
+func (p *Proxy) drain(server *http.Server, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	_ = server.Shutdown(ctx)
+	for p.handlers.Load() > 0 && ctx.Err() == nil { // Shutdown doesn't know of handshakes and WebSockets.
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// FailedHandshakes returns how many TLS connections seem to have been given up for want of trust in the CA.
+func (p *Proxy) FailedHandshakes() int64 { return p.handshakes.failures() }
+
+// serve answers a request that came directly or through a tunnel.
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
+	p.handlers.Add(1)
+	defer p.handlers.Add(-1)
+	e := newExchange(w, r)
+	defer e.report(p.config.Report)
+	if r.ContentLength != 0 { // net/http reads on even after a refusal.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+	}
+	if err := p.route(e, r); err != nil {
+		p.fail(e, r, err)
+	}
+}
+
+func (p *Proxy) route(e *exchange, r *http.Request) error {
+	t := tunnelOf(r)
+	switch {
+	case t == nil && !hasPassword(r, p.config.Password):
+		return errNoPassword
+	case t == nil && r.Method == http.MethodConnect:
+		return p.openTunnel(e, r)
+	case t != nil && t.scheme == "https":
+		p.handshakes.wasUsed.Store(true)
+	}
+	u, err := destination(r, t)
+	if err != nil {
+		return err
+	}
+	e.record.URL = u.String()
+	if err := p.upstream.check(r.Context(), u); err != nil {
+		return err
+	}
+	out := *r
+	out.URL = u
+	release, err := p.bodies.readAhead(&out)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(e).SetReadDeadline(time.Time{})
+	}
+	e.relay(p.relay, &out)
+	return nil
+}
+
+// fail answers with an error of the proxy's own.
+func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
+	// A body that stalls ends the context too, though its client is still there.
+	if cause := context.Cause(r.Context()); cause != nil && !errors.Is(err, errSlowBody) {
+		err = cause
+	}
+	w.(*exchange).refuse(classify(err), p.config.Explain(err))
+}
+
+type warnWriter func(string)
+
+func (warn warnWriter) Write(line []byte) (int, error) {
+	warn(strings.TrimSpace(string(line)))
+	return len(line), nil
+}

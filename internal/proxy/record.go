@@ -1,0 +1,101 @@
+package proxy
+
+import (
+	"fmt"
+	"hash/maphash"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/polite/polite/internal/printable"
+)
+
+// A Result says what became of a request.
+type Result string
+
+// These are the results.
+const (
+	Relayed    Result = "relayed"    // the site answered, with any status
+	Disallowed Result = "disallowed" // the site forbids it
+	Deferred   Result = "deferred"   // it was refused for now, and may go later
+	Rejected   Result = "rejected"   // the proxy takes no such request
+	Failed     Result = "failed"     // there was no whole response
+	Abandoned  Result = "abandoned"  // the client left before the response
+)
+
+// A Record describes a request that has ended. Its strings hold no password, but may hold any bytes.
+// Its JSON is the command's output, and so a promise.
+type Record struct {
+	Method  string    `json:"method"`
+	URL     string    `json:"url"`
+	Result  Result    `json:"result"`
+	Status  int       `json:"status,omitempty"` // that the client got
+	Bytes   int64     `json:"bytes"`            // of the site's body
+	Seconds float64   `json:"seconds"`          // with the wait for its turn
+	Error   string    `json:"error,omitempty"`
+	RetryAt time.Time `json:"retry_at,omitzero"`
+}
+
+// String returns a line for a log.
+func (r Record) String() string {
+	status, detail := "-", r.Error
+	if r.Status != 0 {
+		status = strconv.Itoa(r.Status)
+	}
+	if detail == "" {
+		detail = fmt.Sprintf("%d bytes in %.3fs", r.Bytes, r.Seconds)
+	}
+	return fmt.Sprintf("%-10s %3s %s %s (%s)", r.Result, status, printable.Short(r.Method), printable.Short(r.URL), printable.String(detail))
+}
+
+// A Tally adds up records. The zero value is ready, and it is safe for concurrent use.
+type Tally struct {
+	mu       sync.Mutex
+	requests int
+	results  map[Result]int
+	seed     maphash.Seed
+	owed     map[uint64]bool // the URLs that were deferred, and not relayed since
+}
+
+// Add counts r.
+func (t *Tally) Add(r Record) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.requests++; t.requests == 1 {
+		t.results, t.seed, t.owed = map[Result]int{}, maphash.MakeSeed(), map[uint64]bool{}
+	}
+	t.results[r.Result]++
+	if key := maphash.String(t.seed, r.URL); r.Result == Deferred {
+		t.owed[key] = true
+	} else if r.Result == Relayed {
+		delete(t.owed, key)
+	}
+}
+
+// Summary returns the counts as a line, or "" if there was no request.
+func (t *Tally) Summary() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.requests == 0 {
+		return ""
+	}
+	var parts []string
+	for _, result := range []Result{Relayed, Disallowed, Deferred, Rejected, Failed, Abandoned} {
+		if n := t.results[result]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, result))
+		}
+	}
+	summary := count(t.requests, "request") + ": " + strings.Join(parts, ", ")
+	if t.results[Deferred] > 0 {
+		summary += "; " + count(len(t.owed), "URL") + " refused for later and not fetched since"
+	}
+	return summary
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,150 @@
+package proxy
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/polite/polite/internal/origin"
+)
+
+// A tunnel is a client's connection after CONNECT. The proxy plays the site at its other end.
+type tunnel struct {
+	net.Conn
+	in     *bufio.Reader // a client may have sent more than the CONNECT
+	target string        // a host and port
+	scheme string
+}
+
+func (t *tunnel) Read(p []byte) (int, error) { return t.in.Read(p) }
+
+type tunnelKey struct{}
+
+// withTunnel lets the requests on conn find their tunnel, if it is one.
+func withTunnel(ctx context.Context, conn net.Conn) context.Context {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if t, ok := conn.(*tunnel); ok {
+		return context.WithValue(ctx, tunnelKey{}, t)
+	}
+	return ctx
+}
+
+func tunnelOf(r *http.Request) *tunnel {
+	t, _ := r.Context().Value(tunnelKey{}).(*tunnel)
+	return t
+}
+
+// openTunnel answers a CONNECT. It leaves the destination to be judged with each request
+// inside, since clients show the answer to those, and hide the answer to this.
+func (p *Proxy) openTunnel(e *exchange, r *http.Request) error {
+	target := r.URL.Host
+	if !isHost(target) || r.URL.Port() == "" || r.URL.Path != "" {
+		return badRequest("CONNECT needs a host and a port")
+	}
+	conn, buffered, err := http.NewResponseController(e.ResponseWriter).Hijack()
+	if err != nil {
+		return err
+	}
+	e.isTunnel = true
+	// Reading on through net/http's buffer would end the request's context along with the connection.
+	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+	t := &tunnel{Conn: conn, in: bufio.NewReaderSize(io.MultiReader(early, conn), 16), target: target, scheme: "http"}
+
+	stopWatching := context.AfterFunc(r.Context(), func() { _ = conn.Close() })
+	inner, err := p.greet(t)
+	if !stopWatching() || err != nil || !p.tunnels.offer(inner) {
+		_ = conn.Close()
+	}
+	return nil //nolint:nilerr // The connection is no longer one that an error could be sent on.
+}
+
+// greet returns the connection from which t's requests are read. The client's first byte says whether that is TLS.
+func (p *Proxy) greet(t *tunnel) (net.Conn, error) {
+	const tlsHandshake = 0x16
+	_ = t.SetDeadline(time.Now().Add(headerTimeout))
+	if _, err := io.WriteString(t, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+		return nil, err
+	}
+	first, err := t.in.Peek(1)
+	if err != nil {
+		return nil, err
+	}
+	if first[0] != tlsHandshake {
+		return t, t.SetDeadline(time.Time{})
+	}
+	t.scheme = "https"
+	name, _ := origin.Split(t.target)
+	secure := tls.Server(t, &tls.Config{
+		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return p.config.CA.Certificate(name) },
+		NextProtos:             []string{"h2", "http/1.1"},
+		SessionTicketsDisabled: true, // No other tunnel has this Config's keys.
+	})
+	if err := secure.Handshake(); err != nil {
+		p.handshakes.failed.Add(1)
+		p.config.Warn(fmt.Sprintf("a client's TLS handshake for %s failed: %v", t.target, err))
+		return nil, err
+	}
+	p.handshakes.completed.Add(1)
+	return secure, t.SetDeadline(time.Time{})
+}
+
+// handshakes counts the TLS handshakes in tunnels.
+type handshakes struct {
+	failed, completed atomic.Int64
+	wasUsed           atomic.Bool // a request has followed one
+}
+
+// failures allows for clients, such as wget, that complete the handshake before they judge the certificate.
+func (h *handshakes) failures() int64 {
+	if h.wasUsed.Load() {
+		return h.failed.Load()
+	}
+	return h.failed.Load() + h.completed.Load()
+}
+
+// A tunnelListener hands tunnels to an http.Server.
+type tunnelListener struct {
+	addr   net.Addr
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func newTunnelListener(addr net.Addr) *tunnelListener {
+	return &tunnelListener{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+// offer reports whether the server has taken conn.
+func (l *tunnelListener) offer(conn net.Conn) bool {
+	select {
+	case l.conns <- conn:
+		return true
+	case <-l.closed:
+		return false
+	}
+}
+
+func (l *tunnelListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *tunnelListener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (l *tunnelListener) Addr() net.Addr { return l.addr }
