@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 )
 
@@ -41,6 +42,10 @@ Usage:
   polite fetch [CRAWL FLAGS] [FETCH FLAGS] [--json] [URL...]
       Download the URLs, or those on standard input, as their sites ask.
       Exit 1 if any that is allowed could not be fetched.
+  polite run [CRAWL FLAGS] [--skip HOST] [--] COMMAND [ARG...]
+      Run any program behind a proxy that obeys robots.txt, and exit with its status.
+  polite proxy [CRAWL FLAGS] [--skip HOST] [--listen ADDR] [--ca DIR] [--allow-private] [--json]
+      Be that proxy until stopped. Print its URL, and then a line for each request.
 
 Flags, before or after the arguments:
   --agent A       the crawler's name, or its whole User-Agent (default polite)
@@ -66,6 +71,12 @@ Crawl flags, besides --agent and --use:
   --min-delay D   leave at least D between requests to a host, as in 2, 0.5 or 500ms
   --max-pause D   fail a URL if its site asks for a longer wait (default 5m; -1 for no limit)
 
+Proxy flags (without --agent, each request's own User-Agent is sent and obeyed):
+  --skip HOST     pass requests to HOST on without rules or pace; repeatable
+  --listen ADDR   default 127.0.0.1:8119; beyond loopback, set POLITE_PROXY_PASSWORD
+  --ca DIR        keep ca.pem and its key in DIR, not in your configuration folder
+  --allow-private with a password, still let clients reach private addresses
+
 A - stands for standard input. A list there has one URL a line, or is a table (CSV or
 tab-separated) with a column named url, link, loc or address.
 Any error that stops a command exits 2.
@@ -77,12 +88,15 @@ Examples:
   polite show --agent MyBot --json robots.txt
   polite fetch --agent MyBot/1.0 --output pages --state state < urls.txt
   polite sitemap https://example.com | polite fetch --output pages --resume --retries 2
+  polite run -- python scraper.py
 `
 
 // A command returns its exit status, or an error that stopped it.
 type command func(ctx context.Context, c *console, args []string) (int, error)
 
-var commands = map[string]command{"check": check, "lint": lint, "show": show, "fetch": fetch, "sitemap": listSitemap}
+var commands = map[string]command{
+	"check": check, "lint": lint, "show": show, "sitemap": listSitemap, "fetch": fetch, "run": runProgram, "proxy": serveProxy,
+}
 
 var errVersion = errors.New("the version was asked for")
 
@@ -106,7 +120,7 @@ func run(ctx context.Context, c *console, args []string) int {
 
 func dispatch(ctx context.Context, c *console, args []string) (int, error) {
 	if len(args) == 0 {
-		return 0, errors.New("name a command: check, lint, show, sitemap or fetch; see polite --help")
+		return 0, errors.New("name a command: check, lint, show, sitemap, fetch, run or proxy; see polite --help")
 	}
 	if cmd, ok := commands[args[0]]; ok {
 		return cmd(ctx, c, args[1:])
@@ -117,12 +131,25 @@ func dispatch(ctx context.Context, c *console, args []string) (int, error) {
 	case "version":
 		return 0, errVersion
 	}
-	for i, arg := range args { // flags may stand before the command too
-		if cmd, ok := commands[arg]; ok && strings.HasPrefix(args[0], "-") {
-			return cmd(ctx, c, append(args[:i:i], args[i+1:]...))
+	if i := commandIndex(args); i >= 0 && strings.HasPrefix(args[0], "-") { // flags may stand before the command too
+		return commands[args[i]](ctx, c, append(args[:i:i], args[i+1:]...))
+	}
+	return 0, fmt.Errorf("%q is no command: use check, lint, show, sitemap, fetch, run or proxy; see polite --help", maskPassword(args[0]))
+}
+
+// commandIndex returns the place of the command's name, or -1. It passes over
+// a flag's value, as in --output run, unless there is no other name.
+func commandIndex(args []string) int {
+	switches := []string{"", "json", "explicit", "resume", "allow-private", "h", "help", "version"}
+	for i := 0; i < len(args); i++ {
+		if commands[args[i]] != nil {
+			return i
+		}
+		if name := strings.TrimLeft(args[i], "-"); name != args[i] && !strings.Contains(name, "=") && !slices.Contains(switches, name) {
+			i++
 		}
 	}
-	return 0, fmt.Errorf("%q is no command: use check, lint, show, sitemap or fetch; see polite --help", maskPassword(args[0]))
+	return slices.IndexFunc(args, func(arg string) bool { return commands[arg] != nil })
 }
 
 func version() string {

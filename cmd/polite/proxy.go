@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/polite/polite/internal/ca"
+	"github.com/polite/polite/internal/proxy"
+)
+
+const passwordVariable = "POLITE_PROXY_PASSWORD"
+
+func serveProxy(ctx context.Context, c *console, args []string) (int, error) {
+	flags := newFlags("proxy")
+	var shared proxyFlags
+	shared.addTo(flags)
+	addr, caDir := flags.String("listen", "127.0.0.1:8119", ""), flags.String("ca", "", "")
+	allowPrivate, asJSON := flags.Bool("allow-private", false, ""), flags.Bool("json", false, "")
+	if operands, err := parseFlags(flags, args); err != nil {
+		return 0, err
+	} else if len(operands) > 0 {
+		return 0, errors.New("proxy takes only flags; to run a program behind it, use polite run")
+	}
+
+	password := os.Getenv(passwordVariable)
+	listener, err := proxy.Listen(*addr, password)
+	if errors.Is(err, proxy.ErrExposed) {
+		return 0, fmt.Errorf("--listen %q: %w; set %s to demand a password", *addr, err, passwordVariable)
+	} else if err != nil {
+		return 0, fmt.Errorf("--listen: %w", err)
+	}
+	defer listener.Close()
+	config, closeStore, err := shared.open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer closeStore()
+	var caFile string
+	if config.CA, caFile, err = openCA(*caDir); err != nil {
+		return 0, fmt.Errorf("--ca: %w", err)
+	}
+
+	signal.Ignore(syscall.SIGPIPE) // Clients go on needing the proxy when nobody reads its log.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C kills.
+
+	log := newProxyLog(c)
+	defer func() { log.flush(time.After(time.Second)) }()
+	config.Password, config.AllowPrivate, config.Warn = password, *allowPrivate, log.note
+	if config.Report = func(r proxy.Record) { log.println(r.String()) }; *asJSON {
+		config.Report = func(r proxy.Record) { printJSON(&log.console, r) }
+	}
+	announce(&log.console, listener.Addr().(*net.TCPAddr), password != "", caFile)
+	return exitOK, proxy.New(listener, config).Serve(ctx)
+}
+
+// openCA returns the CA in dir, or in the user's configuration folder, and the path of its certificate.
+func openCA(dir string) (authority *ca.Authority, certFile string, err error) {
+	if dir == "" {
+		if dir, err = os.UserConfigDir(); err != nil {
+			return nil, "", fmt.Errorf("name a folder, since %w", err)
+		}
+		dir = filepath.Join(dir, "polite")
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, "", err
+	}
+	authority, err = ca.Open(dir)
+	return authority, filepath.Join(dir, ca.CertFile), err
+}
+
+func announce(c *console, listening *net.TCPAddr, hasPassword bool, caFile string) {
+	addr, user := *listening, ""
+	if addr.IP.IsUnspecified() {
+		addr.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if hasPassword {
+		user = "polite:$" + passwordVariable + "@"
+	}
+	c.println("http://" + addr.String())
+	c.note(fmt.Sprintf("listening on %s; point a client at it, and have it trust the CA, as in:", listening))
+	c.note(fmt.Sprintf(`  export http_proxy="http://%s%s" https_proxy="http://%[1]s%[2]s"`, user, &addr))
+	c.note(fmt.Sprintf(`  export SSL_CERT_FILE="%s" CURL_CA_BUNDLE="%[1]s" REQUESTS_CA_BUNDLE="%[1]s"`, caFile))
+}
