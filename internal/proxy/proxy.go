@@ -32,6 +32,7 @@ const (
 	headerTimeout  = 30 * time.Second // also for the handshake in a tunnel
 	idleTimeout    = 90 * time.Second
 	stopGrace      = 2 * time.Second
+	stopLimit      = 3 * time.Second
 )
 
 // Config configures a [Proxy]. Its functions are required. They are called from many goroutines, and must not block.
@@ -68,13 +69,13 @@ type Proxy struct {
 
 // New returns a Proxy for the clients of a TCP listener.
 func New(listener net.Listener, config Config) *Proxy {
-	return newProxy(listener, config, realNetwork{})
+	return newProxy(listener, config, realNetwork{}, maxConnections)
 }
 
-func newProxy(listener net.Listener, config Config, network network) *Proxy {
+func newProxy(listener net.Listener, config Config, network network, maxConnections int) *Proxy {
 	p := &Proxy{
 		config:    config,
-		listener:  listener,
+		listener:  netutil.LimitListener(listener, maxConnections),
 		tunnels:   newTunnelListener(listener.Addr()),
 		guard:     newGuard(network, listener.Addr(), config.Password != "" && !config.AllowPrivate),
 		redirects: newRobotsRedirects(),
@@ -103,7 +104,7 @@ func (p *Proxy) Serve(ctx context.Context) error {
 		ErrorLog:                     log.New(warnWriter(p.config.Warn), "", 0),
 	}
 	failed := make(chan error, 2)
-	go func() { failed <- server.Serve(netutil.LimitListener(p.listener, maxConnections)) }()
+	go func() { failed <- server.Serve(p.listener) }()
 	go func() { failed <- server.Serve(p.tunnels) }()
 	var err error
 	select {
@@ -111,12 +112,25 @@ func (p *Proxy) Serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 
-	p.drain(server, stopGrace)
-	cancel(errStopping)
-	p.drain(server, stopGrace/4) // This lets those that were waiting say why they failed.
-	_ = server.Close()
-	p.transport.CloseIdleConnections()
+	p.stop(server, cancel)
 	return err
+}
+
+// stop returns within stopLimit, though closing a TLS connection waits for a peer that has stopped reading.
+func (p *Proxy) stop(server *http.Server, cancelRequests context.CancelCauseFunc) {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		p.drain(server, stopGrace)
+		cancelRequests(errStopping)
+		p.drain(server, stopGrace/4) // This lets those that were waiting say why they failed.
+		_ = server.Close()
+		p.transport.CloseIdleConnections()
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(stopLimit):
+	}
 }
 
 // drain closes the listeners, and waits for the requests that are under way.

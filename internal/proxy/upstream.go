@@ -38,11 +38,13 @@ func newUpstream(g *guard, outer httpproxy.Config) *upstream {
 	}
 	up := &upstream{guard: g, outer: outer.ProxyFunc(), direct: newBase(g.dial)}
 	up.chained = newBase(func(ctx context.Context, _, hostport string) (net.Conn, error) {
-		return g.network.dial(ctx, hostport, func(netip.AddrPort) error { return nil })
+		return g.network.dial(ctx, hostport, allowAll)
 	})
 	up.chained.Proxy = func(req *http.Request) (*url.URL, error) { return up.outer(req.URL) }
 	return up
 }
+
+func allowAll(netip.AddrPort) error { return nil }
 
 // newBase returns a transport that verifies servers against the system's roots.
 func newBase(dial func(ctx context.Context, network, hostport string) (net.Conn, error)) *http.Transport {

@@ -1,0 +1,177 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestARequestPassesAsItIs(t *testing.T) {
+	eachWay(t, func(t *testing.T, w *world, site string) {
+		w.page = func(rw http.ResponseWriter, r *http.Request) { _, _ = rw.Write(must(io.ReadAll(r.Body))) }
+		w.start()
+		const target = "/a%2Fb/%7e//../c?x=1;y=%zz&&z"
+		req := request("PATCH", site+target, strings.NewReader("a=1"))
+		req.Header = http.Header{"User-Agent": {""}, "Cookie": {"a=b"}, "X-Forwarded-For": {"mine"}, "X-Twice": {"1", "2"}}
+		got := w.want(w.do(req), 200, "")
+		want := http.Header{"Content-Length": {"3"}, "Cookie": {"a=b"}, "X-Forwarded-For": {"mine"}, "X-Twice": {"1", "2"}}
+		if h := w.lastHit(); h.Method != "PATCH" || h.Host != "a.test" || h.RequestURI != target || !reflect.DeepEqual(h.Header, want) || got.body != "a=1" {
+			t.Errorf("the site got %s %s %s %v %q", h.Method, h.Host, h.RequestURI, h.Header, got.body)
+		}
+		if isHTTP2 := got.ProtoMajor == 2; isHTTP2 != w.client.ForceAttemptHTTP2 || (w.lastHit().ProtoMajor == 2) != (req.URL.Scheme == "https") {
+			t.Errorf("the client spoke %s, and the site %s", got.Proto, w.lastHit().Proto)
+		}
+	})
+}
+
+func TestAResponsePassesAsItIs(t *testing.T) {
+	eachWay(t, func(t *testing.T, w *world, site string) {
+		want := http.Header{"Location": {"/next"}, "Content-Encoding": {"gzip"}, "Set-Cookie": {"a=1", "b=2"}, "Date": {"today"}}
+		w.page = func(rw http.ResponseWriter, r *http.Request) {
+			rw.Header()["Content-Type"] = nil
+			if r.URL.Path == "/moved" {
+				for name, values := range want {
+					rw.Header()[name] = values
+				}
+				rw.Header().Set("Trailer", "X-Sum")
+				rw.WriteHeader(302)
+				defer rw.Header().Set("X-Sum", "7")
+			}
+			fmt.Fprint(rw, "<html>")
+			_ = http.NewResponseController(rw).Flush()
+		}
+		w.start()
+		if got := w.want(w.get(site+"/moved"), 302, ""); !reflect.DeepEqual(got.Header, want) || got.body != "<html>" || got.Trailer.Get("X-Sum") != "7" {
+			t.Errorf("got %v %q %v", got.Header, got.body, got.Trailer)
+		}
+		if got := w.get(site + "/untyped"); got.Header["Content-Type"] != nil {
+			t.Errorf("got %v", got.Header)
+		}
+		w.wantHits("/moved 0s, /untyped 0s")
+	})
+}
+
+func TestAStrayByteCostsAPathNoEscapes(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.start()
+		w.want(w.connect().ask("GET http://a.test/a|é%2Fb?| HTTP/1.1\nHost: b.test\n\n"), 200, "")
+		w.wantHits("/a%7C%C3%A9%2Fb?| 0s")
+		if host := w.lastHit().Host; host != "a.test" {
+			t.Errorf("the Host is %s, whose rules were not read", host)
+		}
+	})
+}
+
+func TestHopByHopHeadersStopHere(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.page = verbatim("HTTP/1.1 200 OK\r\nConnection: X-Hop\r\nX-Hop: 1\r\nKeep-Alive: 5\r\nProxy-Authenticate: Basic\r\nDate: today\r\nContent-Length: 0\r\n\r\n")
+		w.start()
+		got := w.connect().ask("GET http://a.test/ HTTP/1.1\nHost: a.test\nProxy-Authorization: Basic eDp5\nProxy-Connection: keep-alive\n" +
+			"Connection: Upgrade, X-Hop, Forwarded\nUpgrade: h2c\nX-Hop: 1\nForwarded: for=me\nKeep-Alive: 5\n\n")
+		if sent := w.lastHit().Header; len(sent) != 0 || !reflect.DeepEqual(got.Header, http.Header{"Date": {"today"}, "Content-Length": {"0"}}) {
+			t.Errorf("the site got %v, and the client %v", sent, got.Header)
+		}
+	})
+}
+
+func TestABodyIsStreamed(t *testing.T) {
+	eachWay(t, func(t *testing.T, w *world, site string) {
+		w.page = func(rw http.ResponseWriter, _ *http.Request) {
+			rw.Header().Set("Content-Length", "3")
+			for range 3 {
+				fmt.Fprint(rw, "x")
+				_ = http.NewResponseController(rw).Flush()
+				time.Sleep(time.Hour / 4)
+			}
+		}
+		w.start()
+		resp := must(w.client.RoundTrip(request("POST", site, strings.NewReader("a=1"))))
+		defer resp.Body.Close()
+		for i := range time.Duration(3) {
+			if _, err := io.ReadFull(resp.Body, make([]byte, 1)); err != nil || time.Since(w.began) > i*time.Hour/4+10*time.Millisecond {
+				t.Errorf("byte %d came after %v: %v", i, time.Since(w.began), err)
+			}
+		}
+	})
+}
+
+func TestACutBodyStaysCut(t *testing.T) {
+	eachWay(t, func(t *testing.T, w *world, site string) {
+		w.page = func(rw http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(rw, "half")
+			_ = http.NewResponseController(rw).Flush()
+			time.Sleep(time.Second)
+			panic(http.ErrAbortHandler)
+		}
+		w.start()
+		if got, record := w.get(site), w.lastRecord(); got.err == nil || got.body != "half" || record.Result != Failed || record.Bytes != 4 {
+			t.Errorf("got %q, %v, and the record %v", got.body, got.err, record)
+		}
+	})
+}
+
+func TestEarlyHintsGoOnlyOverHTTP2(t *testing.T) {
+	eachWay(t, func(t *testing.T, w *world, site string) {
+		w.page = status(103, "Link", "</a.css>")
+		w.start()
+		wasHinted, req := false, request("GET", site, nil)
+		w.want(w.do(req.WithContext(httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
+			Got1xxResponse: func(int, textproto.MIMEHeader) error {
+				wasHinted = true
+				return nil
+			},
+		}))), 200, "")
+		if wasHinted != w.client.ForceAttemptHTTP2 {
+			t.Errorf("hints: %v", wasHinted)
+		}
+	})
+}
+
+// echoSocket accepts a WebSocket, and sends back all bytes.
+func echoSocket(w http.ResponseWriter, r *http.Request) {
+	if !isWebSocket(r.Header) {
+		return
+	}
+	conn, buffered, _ := http.NewResponseController(w).Hijack()
+	defer conn.Close()
+	fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+	_, _ = io.Copy(conn, buffered)
+}
+
+const upgrade = " HTTP/1.1\nHost: a.test\nConnection: keep-alive, Upgrade\nUpgrade: WebSocket\n\n"
+
+func TestWebSockets(t *testing.T) {
+	for name, open := range map[string]func(*world) (c conn, prefix string){
+		"direct": func(w *world) (conn, string) { return w.connect(), "http://a.test" },
+		"ws":     func(w *world) (conn, string) { return w.tunnel("a.test:80"), "" },
+		"wss": func(w *world) (conn, string) {
+			config := trusting(w.config.CA)
+			config.ServerName = "a.test"
+			return newConn(tls.Client(w.tunnel("a.test:443"), config)), ""
+		},
+	} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.robots, w.page = rules("Disallow: /no\nCrawl-delay: 1"), echoSocket
+			w.start()
+			c, prefix := open(w)
+			w.want(c.ask("GET "+prefix+"/no"+upgrade), 403, "http_request_denied")
+			w.want(c.ask("GET "+prefix+"/chat"+upgrade), 101, "")
+			time.Sleep(time.Hour)
+			c.send("ping\n")
+			if line, err := c.in.ReadString('\n'); line != "ping\r\n" {
+				t.Errorf("%s: got %q, %v", name, line, err)
+			}
+			_ = c.Close()
+			if record := w.lastRecord(); record.Status != 101 || record.Result != Relayed {
+				t.Errorf("%s: %v", name, record)
+			}
+		})
+	}
+}
