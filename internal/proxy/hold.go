@@ -59,8 +59,7 @@ func (p *Proxy) sendOrHold(req *http.Request) (*http.Response, error) {
 
 // isLasting reports whether waiting won't cure the cause of an unreachable robots.txt.
 func isLasting(cause error) bool {
-	return robots.IsLasting(cause) || says(cause, "no such host") || says(cause, "tls: failed to verify certificate") ||
-		says(cause, errPrivate.Error()) || says(cause, errSelf.Error())
+	return robots.IsLasting(cause) || says(cause, errPrivate.Error()) || says(cause, errSelf.Error())
 }
 
 // says goes by the text of a cause, which is all that is left of it after a trip through a Store.
