@@ -30,10 +30,14 @@ const asCommand = "POLITE_TEST_AS_COMMAND"
 
 // TestMain lets the test binary play the command, for the tests of its signals and its environment.
 func TestMain(m *testing.M) {
-	if os.Getenv(asCommand) != "" {
+	switch os.Getenv(asCommand) {
+	case "":
+		m.Run()
+	case "bare":
+		serveBareProxy()
+	default:
 		main()
 	}
-	m.Run()
 }
 
 // newProcess returns the command as a process without a terminal, and with none of the user's proxies or settings.
@@ -139,17 +143,26 @@ type secureSite struct {
 }
 
 func serveSecurely(t *testing.T) *secureSite {
-	if runtime.GOOS == "darwin" {
-		t.Skip("on macOS, Go doesn't read SSL_CERT_FILE")
-	}
 	s := new(secureSite)
 	server := httptest.NewUnstartedServer(s)
+	trust := startTLS(t, server)
+	s.url, s.env = server.URL, []string{trust, "SITE=" + server.URL}
+	return s
+}
+
+// startTLS starts server, and returns the variable that makes a process trust it.
+func startTLS(tb testing.TB, server *httptest.Server) string {
+	if runtime.GOOS == "darwin" {
+		tb.Skip("on macOS, Go doesn't read SSL_CERT_FILE")
+	}
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.StartTLS()
-	t.Cleanup(server.Close)
-	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	s.url, s.env = server.URL, []string{"SITE=" + server.URL, "SSL_CERT_FILE=" + writeFile(t, string(cert))}
-	return s
+	tb.Cleanup(server.Close)
+	path := filepath.Join(tb.TempDir(), "site.pem")
+	if err := os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	return "SSL_CERT_FILE=" + path
 }
 
 func (s *secureSite) ServeHTTP(w http.ResponseWriter, r *http.Request) {
