@@ -10,6 +10,13 @@ import (
 // String returns s with Go's escapes in place of control characters, other
 // invisible ones, and bytes that are not UTF-8.
 func String(s string) string {
+	plain := 0
+	for plain < len(s) && ' ' <= s[plain] && s[plain] <= '~' {
+		plain++
+	}
+	if plain == len(s) { // This spares nearly every line of the proxy's log a copy.
+		return s
+	}
 	var b strings.Builder
 	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)
