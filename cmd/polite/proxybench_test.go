@@ -78,7 +78,7 @@ func startLoggingProxy(b *testing.B, env []string) (*process, *http.Transport) {
 
 // BenchmarkProxyRate has the two proxies take turns, so that a busy machine slows both alike.
 func BenchmarkProxyRate(b *testing.B) {
-	for _, shape := range []struct{ hosts, clients int }{{1, 1}, {1, 16}, {8, 16}} {
+	for _, shape := range []struct{ hosts, clients int }{{1, 1}, {1, 4}, {8, 16}, {1, 16}} {
 		b.Run(fmt.Sprintf("hosts=%d/clients=%d", shape.hosts, shape.clients), func(b *testing.B) {
 			const round = 1600
 			sites := servePages(b, shape.hosts)
