@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -68,5 +69,38 @@ func TestABrokenBodyIsA400(t *testing.T) {
 		w.start()
 		w.want(w.connect().ask("POST http://a.test/ HTTP/1.1\nHost: a.test\nTransfer-Encoding: chunked\n\nzz\n"), 400, "http_request_error")
 		w.wantHits("")
+	})
+}
+
+func TestASiteMayAnswerBeforeALargeUploadEnds(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.page = func(rw http.ResponseWriter, r *http.Request) {
+			most, _ := io.CopyN(io.Discard, r.Body, 1_900_000)
+			control := http.NewResponseController(rw)
+			_, _ = control.EnableFullDuplex(), control.Flush()
+			rest, _ := io.Copy(io.Discard, r.Body)
+			fmt.Fprint(rw, most+rest)
+		}
+		w.start()
+		c := w.connect()
+		_ = c.SetDeadline(time.Now().Add(time.Second))
+		c.send("PUT http://a.test/ HTTP/1.1\nHost: a.test\nContent-Length: 2000000\n\n" + strings.Repeat("x", 1_999_997))
+		resp, err := http.ReadResponse(c.in, nil)
+		c.send("end")
+		if got := read(resp, err); got.body != "2000000" {
+			t.Errorf("got %q, %v", got.body, got.err)
+		}
+	})
+}
+
+func TestALargeUploadIsRefusedBeforeItEnds(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.robots = rules("Disallow: /")
+		w.start()
+		c := w.connect()
+		_ = c.SetDeadline(time.Now().Add(time.Hour))
+		w.want(c.ask("PUT http://a.test/ HTTP/1.1\nHost: a.test\nTransfer-Encoding: chunked\n\n200000\n"+strings.Repeat("x", maxReadAhead+10_000)), 403, "http_request_denied")
+		c.lifetime()
+		w.wantTime(bodyTimeout)
 	})
 }

@@ -15,10 +15,11 @@ import (
 // An exchange is the ResponseWriter for one request. It keeps the request's Record.
 type exchange struct {
 	http.ResponseWriter
-	record   Record
-	start    time.Time
-	isHTTP2  bool
-	isTunnel bool // it was a CONNECT, and the requests inside have records of their own
+	record      Record
+	start       time.Time
+	isHTTP2     bool
+	isUploading bool // the request's body is streamed, and may not have ended
+	isTunnel    bool // it was a CONNECT, and the requests inside have records of their own
 }
 
 func newExchange(w http.ResponseWriter, r *http.Request) *exchange {
@@ -37,6 +38,10 @@ func (e *exchange) WriteHeader(status int) {
 	}
 	if h := e.Header(); h["Content-Type"] == nil {
 		h["Content-Type"] = nil // This keeps net/http from guessing one.
+	}
+	if e.isUploading && !e.isHTTP2 {
+		// To keep the connection, net/http would now take the rest of the body away from the site.
+		e.Header().Set("Connection", "close")
 	}
 	e.record.Status = status
 	e.ResponseWriter.WriteHeader(status)

@@ -152,8 +152,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	defer p.handlers.Add(-1)
 	e := newExchange(w, r)
 	defer e.report(p.config.Report)
-	if r.ContentLength != 0 { // net/http reads on even after a refusal.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+	if r.ContentLength != 0 {
+		limitReading(w)
 	}
 	if err := p.route(e, r); err != nil {
 		p.fail(e, r, err)
@@ -187,9 +187,17 @@ func (p *Proxy) route(e *exchange, r *http.Request) error {
 	defer release()
 	if r.ContentLength != 0 {
 		_ = http.NewResponseController(e).SetReadDeadline(time.Time{})
+		if e.isUploading = out.GetBody == nil; e.isUploading {
+			defer limitReading(e)
+		}
 	}
 	e.relay(p.relay, &out)
 	return nil
+}
+
+// limitReading sets a time limit for the request's body, which net/http reads on even after a refusal.
+func limitReading(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
 }
 
 // fail answers with an error of the proxy's own.
