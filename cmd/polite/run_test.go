@@ -80,7 +80,7 @@ func TestRealClientsObey(t *testing.T) {
 		t.Run(program, func(t *testing.T) {
 			needs(t, program)
 			site, plain := serveSecurely(t), serve(t, 200, testRobots, nil)
-			env := append(site.env, "PLAIN="+plain, "no_proxy=127.0.0.1", "NO_PROXY=*", "WGETRC="+writeFile(t, "use_proxy = off\nno_proxy = 127.0.0.1\n"))
+			env := append([]string{"PLAIN=" + plain, "no_proxy=127.0.0.1", "NO_PROXY=*", "WGETRC=" + writeFile(t, "use_proxy = off\nno_proxy = 127.0.0.1\n")}, site.env...)
 			got := runProcess(t, "", env, "run", "sh", "-c", `
 				for URL in $PLAIN/yes $PLAIN/no $SITE/yes $SITE/no $SITE/busy $SITE/later; do
 					export URL; `+get+` 2>/dev/null || printf refused; printf " "

@@ -12,7 +12,7 @@ func TestLinesArriveInOrder(t *testing.T) {
 	var got, want strings.Builder
 	w := New(&got, func(lines int) { t.Errorf("%d lines were dropped", lines) })
 	for i := range 1000 {
-		fmt.Fprintln(io.MultiWriter(w, &want), i)
+		fmt.Fprintf(io.MultiWriter(w, &want), "%d\n", i)
 	}
 	if <-w.Idle(); got.String() != want.String() {
 		t.Errorf("got %q", &got)
@@ -26,12 +26,12 @@ func TestAStalledReaderCostsLinesAndNoTime(t *testing.T) {
 		dropped := 0
 		w := New(out, func(lines int) { dropped += lines })
 		for range lines {
-			fmt.Fprintln(w, strings.Repeat("x", size-1)) // If this blocked, synctest would report a deadlock.
+			fmt.Fprint(w, strings.Repeat("x", size-1)+"\n") // If this blocked, synctest would report a deadlock.
 			synctest.Wait()
 		}
 		go func() {
 			<-w.Idle()
-			out.Close()
+			_ = out.Close()
 		}()
 		kept, _ := io.ReadAll(reader)
 		if len(kept) != maxBytes+size || len(kept)/size+dropped != lines {

@@ -70,7 +70,7 @@ func TestANameThatTurnsPrivateIsRefusedAtTheDial(t *testing.T) {
 
 func TestRobotsCantRedirectToAPrivateAddress(t *testing.T) {
 	for target, outer := range map[string]string{"inside.test": "", "100.64.0.1": "outer.test:3128"} {
-		inWorld(t, func(t *testing.T, w *world) {
+		inWorld(t, func(_ *testing.T, w *world) {
 			w.config.Password, w.config.Outer.HTTPProxy = "secret", outer
 			w.robots = status(302, "Location", "http://"+target+"/inside")
 			w.net.resolve("inside.test", "10.0.0.1")

@@ -12,7 +12,7 @@ func TestEachRequestHasOneRecord(t *testing.T) {
 	eachWay(t, func(t *testing.T, w *world, site string) {
 		w.page = func(rw http.ResponseWriter, _ *http.Request) {
 			time.Sleep(1500 * time.Millisecond)
-			http.Error(rw, "gone", 410)
+			http.Error(rw, "gone", http.StatusGone)
 		}
 		w.start()
 		w.get(site + "/@ann?a=1")

@@ -45,7 +45,7 @@ func TestOtherRedirectsOpenNothing(t *testing.T) {
 }
 
 func TestPassesEndWithALongChain(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
+	inWorld(t, func(_ *testing.T, w *world) {
 		w.robots = func(rw http.ResponseWriter, r *http.Request) {
 			if r.Host == "a.test" {
 				status(302, "Location", "http://b.test/1")(rw, r)

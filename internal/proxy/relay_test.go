@@ -92,7 +92,10 @@ func TestABodyIsStreamed(t *testing.T) {
 			}
 		}
 		w.start()
-		resp := must(w.client.RoundTrip(request("POST", site, strings.NewReader("a=1"))))
+		resp, err := w.client.RoundTrip(request("POST", site, strings.NewReader("a=1")))
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer resp.Body.Close()
 		for i := range time.Duration(3) {
 			if _, err := io.ReadFull(resp.Body, make([]byte, 1)); err != nil || time.Since(w.began) > i*time.Hour/4+10*time.Millisecond {

@@ -64,7 +64,7 @@ func (p *Proxy) openTunnel(e *exchange, r *http.Request) error {
 	if !stopWatching() || err != nil || !p.tunnels.offer(inner) {
 		_ = conn.Close()
 	}
-	return nil //nolint:nilerr // The connection is no longer one that an error could be sent on.
+	return nil // The connection is no longer one that an error could be sent on.
 }
 
 // greet returns the connection from which t's requests are read. The client's first byte says whether that is TLS.

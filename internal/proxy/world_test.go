@@ -196,7 +196,7 @@ func (c conn) send(lines string) { _, _ = io.WriteString(c, strings.ReplaceAll(l
 
 func (c conn) ask(lines string) reply {
 	go c.send(lines)
-	return read(http.ReadResponse(c.in, nil)) //nolint:bodyclose // read closes it.
+	return read(http.ReadResponse(c.in, nil))
 }
 
 // lifetime returns how long it takes until the proxy closes c.
@@ -230,7 +230,7 @@ func request(method, url string, body io.Reader) *http.Request {
 }
 
 func (w *world) do(req *http.Request) reply {
-	return read(w.client.RoundTrip(req)) //nolint:bodyclose // read closes it.
+	return read(w.client.RoundTrip(req))
 }
 
 func (w *world) get(url string) reply { return w.do(request("GET", url, nil)) }
