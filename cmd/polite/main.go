@@ -1,4 +1,5 @@
-// Command polite explains what a robots.txt allows, and downloads pages politely.
+// Command polite explains what a robots.txt allows, downloads pages politely,
+// and makes other programs polite through a proxy.
 // Run "polite --help" for its usage.
 package main
 
@@ -25,7 +26,7 @@ func main() {
 	os.Exit(run(context.Background(), c, os.Args[1:]))
 }
 
-const usage = `polite explains what a robots.txt allows, and downloads pages politely.
+const usage = `polite explains what a robots.txt allows, downloads pages politely, and makes other programs polite.
 
 Usage:
   polite check [--agent A] [--robots FILE] [--dialect rfc|google] [--explicit] [--use USE] [--json] URL...
