@@ -20,6 +20,7 @@ linters:
       exclude-functions:
         - fmt.Fprint
         - fmt.Fprintf
+        - fmt.Fprintln
     misspell:
       ignore-rules:
         - disallaw # a typo that we forgive

@@ -170,7 +170,7 @@ func (d *downloader) handle(ctx context.Context, r pool.Result) error {
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil // It was interrupted, so it counts as not done.
+		return ctx.Err() // It was interrupted, so it counts as not done.
 	case errors.As(err, new(bodyError)) && r.Tries <= d.retries:
 		return pool.ErrRetry
 	case err != nil:

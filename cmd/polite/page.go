@@ -82,7 +82,7 @@ func (r pageReader) Read(p []byte) (int, error) {
 	n, err := r.body.Read(p)
 	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		err = tooLarge(e.Limit)
-	} else if err != nil && err != io.EOF {
+	} else if err != nil && !errors.Is(err, io.EOF) {
 		err = bodyError{err}
 	}
 	return n, err

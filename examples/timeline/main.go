@@ -53,12 +53,13 @@ type site struct {
 }
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/robots.txt" {
+	switch {
+	case r.URL.Path == "/robots.txt":
 		fmt.Fprintf(w, "User-agent: *\nCrawl-delay: %g\nDisallow: /private\n", delay.Seconds())
-	} else if s.judge(r) == turnedAway {
+	case s.judge(r) == turnedAway:
 		w.Header().Set("Retry-After", fmt.Sprint(pause.Seconds()))
 		w.WriteHeader(http.StatusTooManyRequests)
-	} else {
+	default:
 		time.Sleep(answerTime)
 	}
 }
