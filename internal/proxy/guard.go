@@ -16,7 +16,7 @@ import (
 // A guard keeps requests from the proxy itself, and if asked from private addresses.
 //
 // It judges twice. The check before a request queues makes a refusal prompt. The one
-// in dial makes it certain, since a name may resolve to something else by then.
+// at the dial makes it certain, since a name may resolve to something else by then.
 type guard struct {
 	network        network
 	self           netip.AddrPort
@@ -71,8 +71,7 @@ func (g *guard) check(ctx context.Context, name, port string) error {
 	return nil
 }
 
-// dial connects to a site.
-func (g *guard) dial(ctx context.Context, _, hostport string) (net.Conn, error) {
+func (g *guard) dialSite(ctx context.Context, _, hostport string) (net.Conn, error) {
 	conn, err := g.network.dial(ctx, hostport, func(to netip.AddrPort) error {
 		return g.checkAddr(to.Addr(), strconv.Itoa(int(to.Port())))
 	})
@@ -80,6 +79,16 @@ func (g *guard) dial(ctx context.Context, _, hostport string) (net.Conn, error) 
 		return nil, errPrivate // The dialer's own error would tell the client the address.
 	}
 	return conn, err
+}
+
+// dialOuter connects to an outer proxy, which may well be private.
+func (g *guard) dialOuter(ctx context.Context, _, hostport string) (net.Conn, error) {
+	return g.network.dial(ctx, hostport, func(to netip.AddrPort) error {
+		if to.Port() == g.self.Port() && g.listensOn(plain(to.Addr())) {
+			return errSelf
+		}
+		return nil
+	})
 }
 
 func (g *guard) checkAddr(addr netip.Addr, port string) error {

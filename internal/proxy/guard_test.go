@@ -140,6 +140,21 @@ func TestItIsNotItsOwnOuterProxy(t *testing.T) {
 	})
 }
 
+func TestAnOuterProxyThatTurnsOutToBeItselfIsNoLoop(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.config.Outer.HTTPProxy, w.config.Skip = "outer.test:8119", Hosts{{name: "api.test"}}
+		w.net.resolve("outer.test") // The resolver is not up yet.
+		w.start()
+		w.net.resolve("outer.test", ownAddr.String())
+		w.want(w.get("http://api.test/"), 403, "proxy_loop_detected")
+		if w.want(w.get("http://a.test/"), 403, "proxy_loop_detected"); w.net.dials() != "" {
+			t.Errorf("it dialed %s", w.net.dials())
+		}
+	})
+}
+
+func allowAll(netip.AddrPort) error { return nil }
+
 // splice answers a CONNECT as an ordinary proxy does.
 func splice(w http.ResponseWriter, site net.Conn) {
 	client, _, _ := http.NewResponseController(w).Hijack()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"time"
 
@@ -21,7 +20,7 @@ const (
 type upstream struct {
 	guard   *guard
 	direct  *http.Transport
-	chained *http.Transport // dials only outer proxies, which may well be private
+	chained *http.Transport // goes through an outer proxy
 	outer   func(*url.URL) (*url.URL, error)
 }
 
@@ -36,15 +35,10 @@ func newUpstream(g *guard, outer httpproxy.Config) *upstream {
 			*setting = ""
 		}
 	}
-	up := &upstream{guard: g, outer: outer.ProxyFunc(), direct: newBase(g.dial)}
-	up.chained = newBase(func(ctx context.Context, _, hostport string) (net.Conn, error) {
-		return g.network.dial(ctx, hostport, allowAll)
-	})
+	up := &upstream{guard: g, outer: outer.ProxyFunc(), direct: newBase(g.dialSite), chained: newBase(g.dialOuter)}
 	up.chained.Proxy = func(req *http.Request) (*url.URL, error) { return up.outer(req.URL) }
 	return up
 }
-
-func allowAll(netip.AddrPort) error { return nil }
 
 // newBase returns a transport that verifies servers against the system's roots.
 func newBase(dial func(ctx context.Context, network, hostport string) (net.Conn, error)) *http.Transport {
