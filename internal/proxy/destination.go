@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/polite/polite/internal/origin"
 )
@@ -18,6 +19,7 @@ import (
 func destination(r *http.Request, t *tunnel) (*url.URL, error) {
 	u := *r.URL
 	u.User, u.RawPath = nil, escapeStrays(u.RawPath)
+	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20") // HTTP/2 lets one in, and in HTTP/1 it would end the target.
 	switch {
 	case t == nil && u.Scheme == "":
 		return nil, errNotProxied
@@ -35,6 +37,10 @@ func destination(r *http.Request, t *tunnel) (*url.URL, error) {
 	}
 	if !isHost(u.Host) {
 		return nil, badRequest("the URL has no valid host and port")
+	}
+	// For such a name, net/http may dial one host and put another in the Host header, whose rules we haven't read.
+	if strings.ContainsFunc(u.Host, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return nil, badRequest("the host's name is not in ASCII; write it in punycode")
 	}
 	return &u, nil
 }

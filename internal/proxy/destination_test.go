@@ -16,6 +16,7 @@ func TestBadTargetsAreA400(t *testing.T) {
 		for _, line := range []string{
 			"GET ftp://a.test/", "GET file:///a", "GET http:a.test", "GET http:///a", "GET http://a.test:0/", "GET http://a.test:65536/",
 			"GET http://" + strings.Repeat("a", 254) + "/", "GET ftp://me:secret@a.test/", "OPTIONS *",
+			"GET http://\uff41.test/", "GET http://%EF%BD%81.test/", // A wide a is dialed as a, and sent as xn--mi7c.
 			"CONNECT a.test", "CONNECT :443", "CONNECT *.test:443", "CONNECT a.test:443/a", "CONNECT /a",
 		} {
 			w.want(w.connect().ask(line+" HTTP/1.1\nHost: a.test\n\n"), 400, "http_request_error")
@@ -26,11 +27,24 @@ func TestBadTargetsAreA400(t *testing.T) {
 	})
 }
 
+func TestASpaceCantEndTheTarget(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.client = &http.Transport{ForceAttemptHTTP2: true} // Only HTTP/2 lets a space in.
+		w.robots = rules("Disallow: /a?b$")
+		w.start()
+		w.want(w.get("https://a.test/a?b HTTP/1.1"), 200, "")
+		w.wantHits("/a?b%20HTTP/1.1 0s")
+	})
+}
+
 func TestSkipTakesOnlyHosts(t *testing.T) {
 	for _, bad := range []string{"", "https://a.test", "a.test/api", "*.a.test", "a.test,b.test", "a.test:http", "::1"} {
 		if hosts := new(Hosts); hosts.Add(bad) == nil {
 			t.Errorf("%q became %v", bad, *hosts)
 		}
+	}
+	if hosts := new(Hosts); hosts.Add("Bücher.test:8443") != nil || !hosts.has(&url.URL{Host: "xn--bcher-kva.test:8443"}) {
+		t.Errorf("an international name became %v", *hosts)
 	}
 }
 
