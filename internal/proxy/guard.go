@@ -117,15 +117,15 @@ func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 var (
 	// notPublic are the ranges that lead to no public site, besides those that netip knows.
 	notPublic = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"),      // this network
-		netip.MustParsePrefix("100.64.0.0/10"),  // carriers' NAT, VPNs and some clouds' own services
-		netip.MustParsePrefix("192.0.0.0/24"),   // protocol assignments
-		netip.MustParsePrefix("198.18.0.0/15"),  // benchmarks
-		netip.MustParsePrefix("240.0.0.0/4"),    // reserved
-		netip.MustParsePrefix("::/96"),          // IPv4-compatible
-		netip.MustParsePrefix("64:ff9b:1::/48"), // local NAT64
-		netip.MustParsePrefix("fec0::/10"),      // site-local
+		netip.MustParsePrefix("0.0.0.0/8"),     // this network
+		netip.MustParsePrefix("100.64.0.0/10"), // carriers' NAT, VPNs and some clouds' own services
+		netip.MustParsePrefix("192.0.0.0/24"),  // protocol assignments
+		netip.MustParsePrefix("198.18.0.0/15"), // benchmarks
+		netip.MustParsePrefix("240.0.0.0/4"),   // reserved
+		netip.MustParsePrefix("2001::/32"),     // Teredo, which tunnels to IPv4
 	}
+	publicIPv6 = netip.MustParsePrefix("2000::/3")
+
 	// These two carry an IPv4 address, to which a gateway passes the connection on.
 	nat64     = netip.MustParsePrefix("64:ff9b::/96")
 	sixToFour = netip.MustParsePrefix("2002::/16")
@@ -138,6 +138,6 @@ func isPrivate(addr netip.Addr) bool {
 	case sixToFour.Contains(addr):
 		addr = netip.AddrFrom4([4]byte(bytes[2:]))
 	}
-	return !addr.IsGlobalUnicast() || addr.IsPrivate() ||
+	return !addr.IsGlobalUnicast() || addr.IsPrivate() || addr.Is6() && !publicIPv6.Contains(addr) ||
 		slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
