@@ -20,7 +20,7 @@ const defaultMaxPause = 5 * time.Minute // as in polite.Options
 func (p *Proxy) roundTrip(req *http.Request) (resp *http.Response, err error) {
 	hops, isRobots := p.redirects.take(req)
 	if hops > 0 {
-		resp, err = p.transport.RoundTrip(disguised(req))
+		resp, err = p.sendWithPass(req)
 	} else {
 		resp, err = p.sendOrHold(req)
 	}

@@ -3,10 +3,13 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
+	"github.com/polite/polite"
 	"github.com/polite/polite/internal/lru"
 	"github.com/polite/polite/internal/origin"
 )
@@ -18,66 +21,85 @@ const (
 )
 
 // robotsRedirects remembers where clients' own requests for robots.txt were sent next.
-// Each redirect lets one request for its target pass as robots.txt does. If the rules
-// refused that one, the client's parser would read our 403 as a ban on the whole site.
-type robotsRedirects struct{ passes *lru.Table[pass] }
+// Each redirect gives out a pass, with which one request for its target can't be forbidden.
+// Otherwise the client's parser would read our 403 as a ban on the whole site.
+type robotsRedirects struct{ unused *lru.Table[passes] }
 
 type pass struct {
-	count   int // of redirects that have not been followed yet
-	hops    int // that led here
+	hops    int // the redirects that led here
 	expires time.Time
 }
 
+// passes are those for one target and agent, oldest first.
+type passes []pass
+
 // Evict implements [lru.Value].
-func (pass) Evict(time.Time) bool { return true }
+func (passes) Evict(time.Time) bool { return true }
 
-func (p pass) isValid() bool { return p.count > 0 && time.Now().Before(p.expires) }
+func (list passes) unexpired() passes {
+	for len(list) > 0 && !time.Now().Before(list[0].expires) {
+		list = list[1:]
+	}
+	return list
+}
 
-const passBytes = 40
+const passBytes = 64
 
 func newRobotsRedirects() *robotsRedirects {
-	return &robotsRedirects{lru.NewTable[pass](lru.NewBudget(4 << 20))}
+	return &robotsRedirects{lru.NewTable[passes](lru.NewBudget(4 << 20))}
 }
 
 // take reports whether req asks for a robots.txt, and after how many redirects. It uses up a pass.
 func (r *robotsRedirects) take(req *http.Request) (hops int, isRobots bool) {
-	if req.Method != http.MethodGet && req.Method != http.MethodHead {
+	if req.Method != http.MethodGet && req.Method != http.MethodHead || req.Body != nil || isWebSocket(req.Header) {
 		return 0, false
 	}
-	if key := passKey(req.URL); r.passes.Get(key).isValid() {
-		r.passes.Update(key, func(p pass) (pass, int) {
-			if p.isValid() {
-				hops = p.hops
-				p.count--
+	if key := passKey(req.URL, req.UserAgent()); len(r.unused.Get(key)) > 0 {
+		r.unused.Update(key, func(list passes) (passes, int) {
+			if list = list.unexpired(); len(list) > 0 {
+				hops, list = list[0].hops, list[1:]
 			}
-			return p, passBytes
+			return list, len(list) * passBytes
 		})
 	}
 	return hops, hops > 0 || req.URL.Path == robotsPath && req.URL.RawQuery == ""
 }
 
+var redirectStatuses = []int{
+	http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect,
+}
+
 // note gives out a pass if resp redirects a request for robots.txt.
 func (r *robotsRedirects) note(req *http.Request, resp *http.Response, hops int) {
 	location := resp.Header.Get("Location")
-	next, err := req.URL.Parse(location)
-	if resp.StatusCode/100 != 3 || location == "" || len(location) > maxHeaderBytes || err != nil || hops >= maxRobotsHops {
+	if !slices.Contains(redirectStatuses, resp.StatusCode) || location == "" || len(location) > maxHeaderBytes || hops >= maxRobotsHops {
 		return
 	}
-	r.passes.Update(passKey(next), func(p pass) (pass, int) {
-		if !p.isValid() {
-			p.count = 0
-		}
-		return pass{p.count + 1, hops + 1, time.Now().Add(redirectTimeout)}, passBytes
-	})
+	if next, err := req.URL.Parse(location); err == nil {
+		r.unused.Update(passKey(next, req.UserAgent()), func(list passes) (passes, int) {
+			list = append(list.unexpired(), pass{hops + 1, time.Now().Add(redirectTimeout)})
+			return list, len(list) * passBytes
+		})
+	}
 }
 
 // passKey leaves out the escapes, which clients change when they follow a redirect.
-func passKey(u *url.URL) string {
+func passKey(u *url.URL, userAgent string) string {
 	query, err := url.QueryUnescape(u.RawQuery)
 	if err != nil {
 		query = u.RawQuery
 	}
-	return u.Scheme + "://" + origin.Host(u.Scheme, u.Host) + cmp.Or(u.Path, "/") + "?" + query
+	return userAgent + "\n" + u.Scheme + "://" + origin.Host(u.Scheme, u.Host) + cmp.Or(u.Path, "/") + "?" + query
+}
+
+// sendWithPass sends a request as a page, in its turn, if the rules allow that, and otherwise as robots.txt.
+func (p *Proxy) sendWithPass(req *http.Request) (*http.Response, error) {
+	req = req.WithContext(polite.WithUses(req.Context())) // With no uses, it can't be refused after it was sent.
+	resp, err := p.transport.RoundTrip(req)
+	if errors.Is(err, polite.ErrDisallowed) || errors.Is(err, polite.ErrUnreachable) {
+		return p.transport.RoundTrip(disguised(req))
+	}
+	return resp, err
 }
 
 type realURLKey struct{}

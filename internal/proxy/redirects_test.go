@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/polite/polite/terms"
 )
 
 func TestAClientCanFollowARedirectOfRobots(t *testing.T) {
@@ -30,6 +32,89 @@ func TestAClientCanFollowARedirectOfRobots(t *testing.T) {
 		w.get(site + "/robots.txt")
 		time.Sleep(redirectTimeout)
 		w.want(w.get(site+"/hop?a=/"), 403, "http_request_denied") // and not for long.
+	})
+}
+
+// movedRobots sends the robots.txt of a.test to a page of b.test, which has the given rules.
+func movedRobots(code int, lines string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Host == "a.test" {
+			status(code, "Location", "http://b.test/page")(w, r)
+		} else {
+			rules(lines)(w, r)
+		}
+	}
+}
+
+func TestAnAllowedTargetTakesItsTurn(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.robots = movedRobots(301, "Crawl-delay: 10")
+		w.start()
+		for range 3 {
+			w.get("http://a.test/robots.txt")
+			w.want(w.get("http://b.test/page"), 200, "")
+		}
+		w.wantHits("/page 0s, /page 10s, /page 20s")
+	})
+}
+
+func TestATargetIsSentOnceWhateverItsTerms(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.config.Options.Uses = []terms.Use{terms.AITrain}
+		w.robots, w.page = movedRobots(301, ""), status(200, "Content-Usage", "train-ai=n")
+		w.start()
+		w.get("http://a.test/robots.txt")
+		w.want(w.get("http://b.test/page"), 200, "")
+		w.wantHits("/page 0s")
+	})
+}
+
+func TestATargetNeedsNoRulesOfItsOwn(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.robots = movedRobots(301, "")
+		w.start()
+		w.get("http://a.test/robots.txt")
+		w.robots = status(500)
+		w.want(w.get("http://b.test/page"), 200, "")
+	})
+}
+
+func TestAPassIsOnlyForFollowingTheRedirect(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.robots = movedRobots(302, "Disallow: /")
+		w.start()
+		w.get("http://a.test/robots.txt")
+		for _, rest := range []string{
+			"User-Agent: OtherBot\n\n",
+			"User-Agent: TestBot/1.0\nContent-Length: 1\n\nx",
+			"User-Agent: TestBot/1.0\nConnection: Upgrade\nUpgrade: websocket\n\n",
+		} {
+			w.want(w.connect().ask("GET http://b.test/page HTTP/1.1\nHost: b.test\n"+rest), 403, "http_request_denied")
+		}
+		w.want(w.get("http://b.test/page"), 200, "")
+	})
+}
+
+func TestPassesCantBeSavedUp(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.robots = movedRobots(302, "Disallow: /")
+		w.start()
+		for range 5 {
+			time.Sleep(redirectTimeout * 2 / 3)
+			w.get("http://a.test/robots.txt")
+		}
+		w.want(w.get("http://b.test/page"), 200, "")
+		w.want(w.get("http://b.test/page"), 200, "")
+		w.want(w.get("http://b.test/page"), 403, "http_request_denied")
+	})
+}
+
+func TestANotModifiedIsNoRedirect(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.robots = movedRobots(304, "Disallow: /")
+		w.start()
+		w.get("http://a.test/robots.txt")
+		w.want(w.get("http://b.test/page"), 403, "http_request_denied")
 	})
 }
 
