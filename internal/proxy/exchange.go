@@ -92,7 +92,7 @@ func (e *exchange) refuse(p problem, message string) {
 		e.record.Error = "the client left before the response"
 		panic(http.ErrAbortHandler) // Returning would tell a client that is only half closed 200 OK.
 	}
-	e.record.Error, e.record.RetryAt = strings.TrimPrefix(message, "polite: "), p.retryAt
+	e.record.Error, e.record.RetryAt = shorten(strings.TrimPrefix(message, "polite: ")), p.retryAt
 	body, h := "polite: "+printable.String(e.record.Error)+"\n", e.Header()
 	h.Set("Proxy-Status", "polite; error="+p.kind)
 	h.Set("Content-Type", "text/plain; charset=utf-8")
@@ -115,4 +115,13 @@ func (e *exchange) report(to func(Record)) {
 		e.record.Seconds = float64(time.Since(e.start).Milliseconds()) / 1000
 		to(e.record)
 	}
+}
+
+// shorten cuts the message of an error from net/http or crypto/tls, which may quote all that a peer has sent.
+func shorten(message string) string {
+	const limit = 4 << 10
+	if len(message) > limit {
+		return message[:limit] + "…"
+	}
+	return message
 }

@@ -85,6 +85,17 @@ func TestABrokenResponseIsA502(t *testing.T) {
 	}
 }
 
+func TestASitesJunkIsQuotedBriefly(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.page = verbatim(strings.Repeat("\x00", maxResponseHeaderBytes/2) + "\r\n\r\n")
+		w.start()
+		got := w.want(w.get("http://a.test/"), 502, "http_protocol_error")
+		if line := w.lastRecord().String(); len(got.body) > 5000 || len(line) > 5000 {
+			t.Errorf("the answer has %d bytes, and the log's line %d", len(got.body), len(line))
+		}
+	})
+}
+
 func TestAHostThatCantBeReachedIsA502(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
 		w.config.Skip = Hosts{{name: "unknown.test"}, {name: "closed.test"}, {name: "plain.test"}}
