@@ -1,11 +1,14 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -102,5 +105,26 @@ func TestALargeUploadIsRefusedBeforeItEnds(t *testing.T) {
 		w.want(c.ask("PUT http://a.test/ HTTP/1.1\nHost: a.test\nTransfer-Encoding: chunked\n\n200000\n"+strings.Repeat("x", maxReadAhead+10_000)), 403, "http_request_denied")
 		c.lifetime()
 		w.wantTime(bodyTimeout)
+	})
+}
+
+func TestWaitingUploadsDontStarveTheOthersOnTheirConnection(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.client = &http.Transport{ForceAttemptHTTP2: true}
+		w.robots = rules("Crawl-delay: 1")
+		w.page = func(rw http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
+		w.start()
+		w.get("https://a.test/")
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		var uploads sync.WaitGroup
+		for range 8 {
+			uploads.Go(func() {
+				w.want(w.do(request("PUT", "https://a.test/", strings.NewReader(strings.Repeat("x", 2*maxReadAhead))).WithContext(ctx)), 200, "")
+			})
+			synctest.Wait()
+		}
+		uploads.Wait()
+		w.wantTime(8 * time.Second)
 	})
 }

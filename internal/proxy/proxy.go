@@ -33,6 +33,12 @@ const (
 	idleTimeout    = 90 * time.Second
 	stopGrace      = 2 * time.Second
 	stopLimit      = 3 * time.Second
+
+	// In HTTP/2, an upload that waits for its turn fills its stream's window. The connection's
+	// window has room for all of those, or the upload whose turn it is would starve.
+	maxStreams       = 60
+	streamWindow     = 64 << 10
+	connectionWindow = (maxStreams + 1) * streamWindow // net/http wants it below 4 MiB
 )
 
 // Config configures a [Proxy]. Its functions are required. They are called from many goroutines, and must not block.
@@ -102,6 +108,9 @@ func (p *Proxy) Serve(ctx context.Context) error {
 		IdleTimeout:                  idleTimeout,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(warnWriter(p.config.Warn), "", 0),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+		},
 	}
 	failed := make(chan error, 2)
 	go func() { failed <- server.Serve(p.listener) }()
