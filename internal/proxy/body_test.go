@@ -128,3 +128,23 @@ func TestWaitingUploadsDontStarveTheOthersOnTheirConnection(t *testing.T) {
 		w.wantTime(8 * time.Second)
 	})
 }
+
+func TestAStalledUploadGivesUpItsPlace(t *testing.T) {
+	eachWay(t, func(_ *testing.T, w *world, site string) {
+		w.config.Options.MaxInFlight = 1
+		w.page = func(rw http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
+		w.start()
+		body, rest := io.Pipe()
+		defer time.AfterFunc(time.Hour, func() { _ = rest.CloseWithError(io.ErrNoProgress) }).Stop()
+		defer rest.Close()
+		go func() {
+			for range 3 { // A slow upload may take its time.
+				_, _ = rest.Write(make([]byte, 2*maxReadAhead))
+				time.Sleep(bodyTimeout / 2)
+			}
+		}()
+		w.want(w.do(request("PUT", site, body)), 408, "http_request_error")
+		w.want(w.get(site), 200, "")
+		w.wantTime(2 * bodyTimeout)
+	})
+}

@@ -15,11 +15,11 @@ import (
 // An exchange is the ResponseWriter for one request. It keeps the request's Record.
 type exchange struct {
 	http.ResponseWriter
-	record      Record
-	start       time.Time
-	isHTTP2     bool
-	isUploading bool // the request's body is streamed, and may not have ended
-	isTunnel    bool // it was a CONNECT, and the requests inside have records of their own
+	record   Record
+	start    time.Time
+	isHTTP2  bool
+	upload   *upload // nil unless the request's body is streamed
+	isTunnel bool    // it was a CONNECT, and the requests inside have records of their own
 }
 
 func newExchange(w http.ResponseWriter, r *http.Request) *exchange {
@@ -39,7 +39,7 @@ func (e *exchange) WriteHeader(status int) {
 	if h := e.Header(); h["Content-Type"] == nil {
 		h["Content-Type"] = nil // This keeps net/http from guessing one.
 	}
-	if e.isUploading && !e.isHTTP2 {
+	if e.upload != nil && !e.isHTTP2 {
 		// To keep the connection, net/http would now take the rest of the body away from the site.
 		e.Header().Set("Connection", "close")
 	}

@@ -195,27 +195,26 @@ func (p *Proxy) route(e *exchange, r *http.Request) error {
 	}
 	defer release()
 	if r.ContentLength != 0 {
-		_ = http.NewResponseController(e).SetReadDeadline(time.Time{})
-		if e.isUploading = out.GetBody == nil; e.isUploading {
-			defer limitReading(e)
+		_ = http.NewResponseController(e).SetReadDeadline(time.Time{}) // The wait for a turn has no limit.
+		if isStreamed := out.GetBody == nil; isStreamed {
+			e.upload = &upload{ReadCloser: out.Body, client: e}
+			out.Body = e.upload
+			defer e.upload.end()
 		}
 	}
 	e.relay(p.relay, &out)
 	return nil
 }
 
-// limitReading sets a time limit for the request's body, which net/http reads on even after a refusal.
-func limitReading(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
-}
-
 // fail answers with an error of the proxy's own.
 func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
-	// A body that stalls ends the context too, though its client is still there.
-	if cause := context.Cause(r.Context()); cause != nil && !errors.Is(err, errSlowBody) {
+	e := w.(*exchange)
+	if errors.Is(err, errSlowBody) || e.upload != nil && e.upload.hasStalled() {
+		err = errSlowBody // It ends the context too, though its client is still there.
+	} else if cause := context.Cause(r.Context()); cause != nil {
 		err = cause
 	}
-	w.(*exchange).refuse(classify(err), p.config.Explain(err))
+	e.refuse(classify(err), p.config.Explain(err))
 }
 
 type warnWriter func(string)
