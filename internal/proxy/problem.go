@@ -77,8 +77,6 @@ func timeoutKind(err error) string {
 		return "dns_timeout"
 	case op == "dial" || op == "proxyconnect" || says(err, "TLS handshake timeout"):
 		return "connection_timeout"
-	case op == "write":
-		return "connection_write_timeout"
 	}
 	return "http_response_timeout"
 }

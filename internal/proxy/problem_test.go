@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -58,11 +59,29 @@ func TestAPageWithoutHeadersIsA504AfterAMinute(t *testing.T) {
 }
 
 func TestASiteThatStopsReadingIsA504(t *testing.T) {
-	inWorld(t, func(_ *testing.T, w *world) {
+	eachWay(t, func(_ *testing.T, w *world, site string) {
 		w.page = func(http.ResponseWriter, *http.Request) { time.Sleep(10 * time.Minute) }
 		w.start()
-		w.want(w.do(request("PUT", "http://a.test/", strings.NewReader(strings.Repeat("x", maxReadAhead)))), 504, "connection_write_timeout")
+		w.want(w.do(request("PUT", site, strings.NewReader(strings.Repeat("x", maxReadAhead+1000)))), 504, "http_response_timeout")
 		w.wantTime(time.Minute)
+	})
+}
+
+func TestASlowSiteMayTakeItsTimeOverAnUpload(t *testing.T) {
+	eachWay(t, func(t *testing.T, w *world, site string) {
+		w.page = func(rw http.ResponseWriter, r *http.Request) {
+			for range 4 {
+				_, _ = io.CopyN(io.Discard, r.Body, maxReadAhead)
+				time.Sleep(responseTimeout / 3)
+			}
+			_ = http.NewResponseController(rw).Flush()
+			time.Sleep(2 * responseTimeout)
+			text("ok")(rw, r)
+		}
+		w.start()
+		if got := w.want(w.do(request("PUT", site, strings.NewReader(strings.Repeat("x", 4*maxReadAhead)))), 200, ""); got.body != "ok" {
+			t.Errorf("got %q", got.body)
+		}
 	})
 }
 

@@ -61,14 +61,6 @@ func newBase(dial func(ctx context.Context, network, hostport string) (net.Conn,
 	}
 }
 
-// An impatientConn gives up on a site that stops reading. ResponseHeaderTimeout starts only when the request is written.
-type impatientConn struct{ net.Conn }
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetWriteDeadline(time.Now().Add(responseTimeout))
-	return c.Conn.Write(p)
-}
-
 // check returns the guard's objection to u, if it has one.
 func (up *upstream) check(ctx context.Context, u *url.URL) error {
 	name, port := split(u)
@@ -86,7 +78,7 @@ func (up *upstream) isChained(u *url.URL) bool {
 func (up *upstream) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = undisguised(req)
 	if !up.isChained(req.URL) {
-		return up.direct.RoundTrip(req)
+		return sendImpatiently(up.direct, req)
 	}
 	if err := up.guard.checkSpelling(split(req.URL)); err != nil {
 		if req.Body != nil {
@@ -94,7 +86,7 @@ func (up *upstream) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	return up.chained.RoundTrip(req)
+	return sendImpatiently(up.chained, req)
 }
 
 func (up *upstream) CloseIdleConnections() {
