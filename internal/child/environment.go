@@ -2,9 +2,7 @@ package child
 
 import (
 	"encoding/pem"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,12 +28,8 @@ func Environment(dir, proxyURL string, caPEM []byte) ([]string, error) {
 	if err := os.WriteFile(bundle, slices.Concat(caPEM, userRoots()), 0o600); err != nil {
 		return nil, err
 	}
-	settings, err := userWgetrc()
-	if err != nil {
-		return nil, err
-	}
 	// Debian's wget takes a CA from no variable, and its settings override the proxy variables.
-	settings = fmt.Appendf(settings, "\nuse_proxy = on\nhttp_proxy = %s\nhttps_proxy = %[1]s\nno_proxy =\nca_certificate = %s\n", proxyURL, bundle)
+	settings := fmt.Appendf(userWgetrc(), "\nuse_proxy = on\nhttp_proxy = %s\nhttps_proxy = %[1]s\nno_proxy =\nca_certificate = %s\n", proxyURL, bundle)
 	if err := os.WriteFile(wgetrc, settings, 0o600); err != nil {
 		return nil, err
 	}
@@ -75,14 +69,11 @@ func userRoots() (roots []byte) {
 	return roots
 }
 
-func userWgetrc() ([]byte, error) {
+func userWgetrc() []byte {
 	path := os.Getenv("WGETRC")
 	if home, err := os.UserHomeDir(); path == "" && err == nil {
 		path = filepath.Join(home, ".wgetrc")
 	}
-	settings, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return nil, nil // wget couldn't read it either, and the program may not even be wget.
-	}
-	return settings, err
+	settings, _ := os.ReadFile(path) // If we can't, wget couldn't either, and the program may not even be wget.
+	return settings
 }

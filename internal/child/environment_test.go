@@ -58,3 +58,13 @@ func TestEnvironment(t *testing.T) {
 		t.Errorf("WGETRC holds %q", got)
 	}
 }
+
+func TestSettingsThatCantBeReadStopNoProgram(t *testing.T) {
+	t.Setenv("HOME", os.DevNull) // as for many a service's account
+	for _, wgetrc := range []string{"", t.TempDir()} {
+		t.Setenv("WGETRC", wgetrc)
+		if _, err := Environment(t.TempDir(), "http://127.0.0.1:1", nil); err != nil {
+			t.Error(err)
+		}
+	}
+}
