@@ -108,11 +108,13 @@ func TestALargeUploadIsRefusedBeforeItEnds(t *testing.T) {
 	})
 }
 
+func readAll(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
+
 func TestWaitingUploadsDontStarveTheOthersOnTheirConnection(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.client = &http.Transport{ForceAttemptHTTP2: true}
 		w.robots = rules("Crawl-delay: 1")
-		w.page = func(rw http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
+		w.page = readAll
 		w.start()
 		w.get("https://a.test/")
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
@@ -132,7 +134,7 @@ func TestWaitingUploadsDontStarveTheOthersOnTheirConnection(t *testing.T) {
 func TestAStalledUploadGivesUpItsPlace(t *testing.T) {
 	eachWay(t, func(_ *testing.T, w *world, site string) {
 		w.config.Options.MaxInFlight = 1
-		w.page = func(rw http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
+		w.page = readAll
 		w.start()
 		body, rest := io.Pipe()
 		defer time.AfterFunc(time.Hour, func() { _ = rest.CloseWithError(io.ErrNoProgress) }).Stop()
