@@ -90,7 +90,7 @@ func (p *Proxy) greet(t *tunnel) (net.Conn, error) {
 	})
 	if err := secure.Handshake(); err != nil {
 		p.handshakes.failed.Add(1)
-		p.config.Warn(fmt.Sprintf("a client's TLS handshake for %s failed: %s", t.target, shorten(err.Error())))
+		p.config.Warn(fmt.Sprintf("a client's TLS handshake for %s failed (%s); it may not trust the proxy's CA", t.target, shorten(err.Error())))
 		return nil, err
 	}
 	p.handshakes.completed.Add(1)

@@ -76,7 +76,9 @@ func TestFailedHandshakesAreCounted(t *testing.T) {
 		config := trusting(w.net.ca)
 		config.ServerName = "a.test"
 		_ = tls.Client(w.tunnel("a.test:443"), config).Handshake()
-		wantFailures(1)
+		if wantFailures(1); !strings.Contains(settled(w, &w.warnings)[0], "trust the proxy's CA") {
+			t.Errorf("the warning names no cause: %q", w.warnings)
+		}
 		_ = tls.Client(w.tunnel("a.test:443"), &tls.Config{InsecureSkipVerify: true}).Handshake() // as wget does, before it judges
 		wantFailures(2)
 		w.get("https://a.test/") // So the second may have been a spare connection.
