@@ -111,7 +111,11 @@ func (d *downloader) fetchAll(ctx context.Context, operands []string) error {
 		client.Transport = receiptCarrier{d.transport}
 	}
 	err := pool.New(client, opts).Run(ctx, d.seeds(ctx, operands, listErr, stop), func(r pool.Result) error {
-		return d.handle(ctx, r)
+		err := d.handle(ctx, r)
+		if err != nil && !errors.Is(err, pool.ErrRetry) {
+			stop(err) // The other handlers must know that the run has ended, or their pages would count as failed.
+		}
+		return err
 	})
 	select {
 	case err = <-listErr:

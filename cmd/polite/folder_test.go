@@ -61,3 +61,25 @@ func TestPartialFilesGoOnlyWhenNoRunHasThem(t *testing.T) {
 		first.close()
 	}
 }
+
+func TestPagesThatAFailingDiskCutsShortAreNotDone(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a folder in use can't be moved there")
+	}
+	dir := filepath.Join(t.TempDir(), "pages")
+	isBeingSaved := make(chan struct{})
+	site := serve(t, 404, "", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/last" {
+			<-isBeingSaved
+			_ = os.Rename(dir, dir+".gone")
+			return
+		}
+		_, _ = w.Write(make([]byte, 20<<20)) // more than a socket holds
+		close(isBeingSaved)
+		<-r.Context().Done()
+	})
+	got := invoke(t, "", "fetch", "--output", dir, site+"/long", site+"/last")
+	if got.status != exitError || got.stdout != "" || !strings.Contains(got.stderr, "0 failed, 2 not done\npolite: --output: ") {
+		t.Errorf("got %+v", got)
+	}
+}
