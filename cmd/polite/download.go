@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -38,7 +39,8 @@ const (
 	resultFailed     result = "failed"
 )
 
-var withoutPackages = strings.NewReplacer("polite: ", "", "pool: ", "")
+// packagePrefix matches at the start of each wrapped error, and not inside a name, as in "lookup carpool: ".
+var packagePrefix = regexp.MustCompile(`(^|: )(?:polite|pool): `)
 
 // fail records why the page was not fetched.
 func (d *download) fail(err error) {
@@ -51,9 +53,9 @@ func (d *download) fail(err error) {
 		d.Result, d.Rule, d.Line = resultDisallowed, denied.Rule.String(), denied.Rule.Line
 		return
 	}
-	d.Result, d.Error = resultFailed, withoutPackages.Replace(explain(withoutURL(err)))
-	if d.Error == context.DeadlineExceeded.Error() {
-		d.Error = "the page took too long; raise --timeout"
+	d.Result, d.Error = resultFailed, packagePrefix.ReplaceAllString(explain(withoutURL(err)), "$1")
+	if start, isLate := strings.CutSuffix(d.Error, context.DeadlineExceeded.Error()); isLate {
+		d.Error = start + "the page took too long; raise --timeout"
 	}
 	if at, ok := polite.RetryAt(err); ok {
 		d.RetryAt = at.UTC()

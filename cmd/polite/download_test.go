@@ -2,12 +2,18 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/polite/polite"
+	"github.com/polite/polite/pool"
 )
 
 func TestJSONTellsHowAPageCame(t *testing.T) {
@@ -54,6 +60,34 @@ func TestJSONSaysWhenToComeBack(t *testing.T) {
 		line := fetchJSON(t, exitFinding, "--state", state, site)[site]
 		if line.Status != wantStatus || time.Until(line.RetryAt).Round(10*time.Minute) != time.Hour {
 			t.Errorf("got %#v", line)
+		}
+	}
+}
+
+func TestAPageWhoseTermsCannotBeReadHasItsReceipt(t *testing.T) {
+	site := serve(t, 404, "", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		w.Header().Set("Content-Length", "100")
+	})
+	if line := fetchJSON(t, exitFinding, "--use", "ai-train", site)[site]; line.Receipt == nil || !line.Receipt.Unread {
+		t.Errorf("got %#v", line)
+	}
+}
+
+func TestFailuresAreWordedForTheCommand(t *testing.T) {
+	unread := fmt.Errorf("polite: /a is withheld: %w", context.DeadlineExceeded)
+	for want, err := range map[string]error{
+		"the page took too long; raise --timeout":                                      &url.Error{Err: context.DeadlineExceeded},
+		"/a is withheld: the page took too long; raise --timeout":                      &url.Error{Err: unread},
+		"gave up on the host: /a is withheld: the page took too long; raise --timeout": fmt.Errorf("%w: %w", pool.ErrGaveUp, unread),
+		"lookup carpool: no such host":                                                 &net.DNSError{Name: "carpool", Err: "no such host"},
+		"lookup polite: no such host":                                                  &net.DNSError{Name: "polite", Err: "no such host"},
+		"robots.txt for /a is unreachable (context deadline exceeded)":                 &polite.UnreachableError{URL: "/a", Err: context.DeadlineExceeded},
+	} {
+		var line download
+		line.fail(err)
+		if got, _, _ := strings.Cut(line.Error, "; try again"); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
 }

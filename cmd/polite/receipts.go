@@ -30,7 +30,7 @@ func (c receiptCarrier) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := c.next.RoundTrip(req.WithContext(polite.WithReceipts(req.Context(), func(r polite.Receipt) { receipt = &r })))
 	if err == nil {
 		resp.Body = bodyWithReceipt{resp.Body, receipt}
-	} else if errors.Is(err, polite.ErrDisallowed) {
+	} else if receipt != nil {
 		err = errorWithReceipt{err, receipt}
 	}
 	return resp, err
