@@ -110,9 +110,9 @@ func (f *folder) save(u *url.URL, body io.Reader) (file string, size int64, err 
 }
 
 // isDiskFailure reports whether an error of save would meet every other page too.
-// A rename that fails for another reason than a full disk concerns only its own file.
+// A file that is too large for the disk concerns only its own page, and so does a rename that fails unless the disk is full.
 func isDiskFailure(err error) bool {
-	if errors.As(err, new(bodyError)) {
+	if errors.As(err, new(bodyError)) || errors.Is(err, syscall.EFBIG) {
 		return false
 	}
 	return errors.As(err, new(*fs.PathError)) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)

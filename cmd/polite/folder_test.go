@@ -1,12 +1,14 @@
 package main
 
 import (
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
@@ -33,6 +35,14 @@ func TestAFailingDiskStopsTheRun(t *testing.T) {
 	got := invoke(t, strings.Repeat(site+"\n", 100), "fetch", "--workers", "1", "--output", dir)
 	if got.status != exitError || requests.Load() > 2 || !strings.Contains(got.stderr, "not done") || !strings.Contains(got.stderr, "--output") {
 		t.Errorf("after %d requests: %+v", requests.Load(), got)
+	}
+}
+
+func TestAFileTooLargeForItsDiskFailsAlone(t *testing.T) {
+	for cause, stopsTheRun := range map[syscall.Errno]bool{syscall.EFBIG: false, syscall.ENOSPC: true, syscall.EIO: true} {
+		if isDiskFailure(&fs.PathError{Op: "write", Err: cause}) != stopsTheRun {
+			t.Errorf("%v stops the run: %t", cause, !stopsTheRun)
+		}
 	}
 }
 
