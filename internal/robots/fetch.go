@@ -139,12 +139,18 @@ func (f *fetcher) backoff(_, _ time.Duration, try int, _ *http.Response) time.Du
 	return wait
 }
 
-// IsLasting reports whether err would only happen again: an unknown host, or a bad certificate.
+// IsLasting reports whether err would only happen again: an unknown host, a port that can't exist, or a bad certificate.
 func IsLasting(err error) bool {
 	dns, isDNS := errors.AsType[*net.DNSError](err)
 	stored, _ := errors.AsType[storedError](err)
-	return stored.isLasting || isDNS && dns.IsNotFound || isA[*tls.CertificateVerificationError](err) ||
+	return stored.isLasting || isDNS && dns.IsNotFound || isInvalidPort(err) || isA[*tls.CertificateVerificationError](err) ||
 		isA[x509.UnknownAuthorityError](err) || isA[x509.HostnameError](err) || isA[x509.CertificateInvalidError](err)
+}
+
+// isInvalidPort leaves out the other faults of an address, which can come from what DNS says at the moment.
+func isInvalidPort(err error) bool {
+	addr, ok := errors.AsType[*net.AddrError](err)
+	return ok && addr.Err == "invalid port"
 }
 
 func isA[E error](err error) bool {

@@ -85,6 +85,7 @@ func TestErrorsOfTheBase(t *testing.T) {
 		{&net.OpError{Op: "dial", Err: errors.New("connection refused")}, 3},
 		{&net.DNSError{IsTemporary: true}, 3},
 		{&net.OpError{Op: "dial", Err: &net.DNSError{IsNotFound: true}}, 1},
+		{&net.OpError{Op: "dial", Err: &net.AddrError{Err: "invalid port", Addr: "99999"}}, 1},
 		{&tls.CertificateVerificationError{Err: errors.New("expired")}, 1},
 	} {
 		inFakeTime(t, func(w *web) {
