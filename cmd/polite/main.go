@@ -88,7 +88,7 @@ Examples:
   polite lint https://example.com
   polite show --agent MyBot --json robots.txt
   polite fetch --agent MyBot/1.0 --output pages --state state < urls.txt
-  polite sitemap https://example.com | polite fetch --output pages --resume --retries 2
+  polite sitemap --state state https://example.com | polite fetch --state state --output pages --resume
   polite run -- python scraper.py
 `
 
