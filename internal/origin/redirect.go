@@ -37,6 +37,11 @@ func isLocal(hostport string) bool {
 		return addr.IsLoopback() || addr.IsPrivate() || addr.IsUnspecified() ||
 			addr.IsLinkLocalUnicast() || addr.IsLinkLocalMulticast()
 	}
+	return IsLocalName(name)
+}
+
+// IsLocalName reports whether a name from [Split] that doesn't parse as an address may lead to this machine by its spelling alone.
+func IsLocalName(name string) bool {
 	// No real name ends in a number, but resolvers read 2130706433 and 0x7f.1 as addresses.
 	last := name[strings.LastIndexByte(name, '.')+1:]
 	return last == "localhost" || strings.HasPrefix(last, "0x") || strings.Trim(last, "0123456789") == ""

@@ -7,10 +7,10 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/polite/polite/internal/lru"
+	"github.com/polite/polite/internal/origin"
 )
 
 // A guard keeps requests from the proxy itself, and if asked from private addresses.
@@ -43,9 +43,7 @@ func (g *guard) checkSpelling(name, port string) error {
 	if addr, err := netip.ParseAddr(name); err == nil {
 		return g.checkAddr(addr, port)
 	}
-	// No real name ends in a number, but resolvers read 2130706433 and 0x7f.1 as addresses.
-	last := name[strings.LastIndexByte(name, '.')+1:]
-	if g.refusesPrivate && (last == "localhost" || strings.HasPrefix(last, "0x") || strings.Trim(last, "0123456789") == "") {
+	if g.refusesPrivate && origin.IsLocalName(name) {
 		return errPrivate
 	}
 	return nil
