@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
-	"os"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -52,9 +51,8 @@ func fetch(ctx context.Context, c *console, args []string) (int, error) {
 	d.transport = polite.NewTransport(base, opts)
 
 	signal.Ignore(syscall.SIGPIPE) // Dying on a closed pipe would leave partial files.
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second Ctrl-C kills.
 	go keepMemoryTight(ctx)
 	return d.run(ctx, operands)
 }

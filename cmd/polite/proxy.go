@@ -48,9 +48,8 @@ func serveProxy(ctx context.Context, c *console, args []string) (int, error) {
 	}
 
 	signal.Ignore(syscall.SIGPIPE) // Clients go on needing the proxy when nobody reads its log.
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second Ctrl-C kills.
 
 	log := newProxyLog(c)
 	defer func() { log.flush(time.After(time.Second)) }()
