@@ -150,16 +150,16 @@ func (d *downloader) seeds(ctx context.Context, operands []string, listErr chan<
 
 // settle returns the result of a row that needs no request.
 func (d *downloader) settle(raw string, rowErr error) (line download, isSettled bool) {
-	line = download{URL: maskPassword(raw), Result: resultSkipped}
 	u, err := parseSiteURL(raw)
 	if err = cmp.Or(rowErr, err); err != nil {
-		line.Result, line.Error = resultFailed, err.Error()
-		return line, true
+		return download{URL: maskPassword(raw), Result: resultFailed, Error: err.Error()}, true
 	}
 	if d.resume {
-		line.File, line.Bytes, isSettled = d.folder.find(u)
+		if file, size, isSaved := d.folder.find(u); isSaved {
+			return download{URL: maskPassword(raw), Result: resultSkipped, File: file, Bytes: size}, true
+		}
 	}
-	return line, isSettled
+	return download{}, false
 }
 
 // handle saves a page and reports on it. An error other than [pool.ErrRetry] stops the run.
