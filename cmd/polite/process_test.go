@@ -22,8 +22,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/polite/polite/internal/localserver"
 )
 
 const asCommand = "POLITE_TEST_AS_COMMAND"
@@ -184,15 +182,4 @@ func (s *secureSite) pages() []time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.arrivals)
-}
-
-// needs skips the test without the programs, or in CI fails it.
-func needs(t *testing.T, programs ...string) {
-	for _, program := range programs {
-		if _, err := localserver.Find(program); err != nil && os.Getenv("CI") == "true" {
-			t.Fatal(err)
-		} else if err != nil {
-			t.Skip(err)
-		}
-	}
 }

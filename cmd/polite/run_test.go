@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/polite/polite/internal/localserver"
 )
 
 func TestRunIsTheProgram(t *testing.T) {
@@ -55,7 +57,7 @@ func TestRunWritesNoKey(t *testing.T) {
 
 // Python plays the terminal. A Ctrl-C there reaches the program by itself, so ours would be its second.
 func TestRunInATerminalKeepsSIGINTToItself(t *testing.T) {
-	needs(t, "python3")
+	localserver.Need(t, "python3")
 	const terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
 	const program = `trap 'echo interrupted' INT; trap 'echo ended; exit' TERM
 		kill -INT $PPID; sleep 0.2; kill -TERM $PPID; while :; do sleep 0.1; done`
@@ -78,7 +80,7 @@ print(u.urlopen(os.environ["URL"], context=tls).read().decode(), end="")'`,
 func TestRealClientsObey(t *testing.T) {
 	for program, get := range realClients {
 		t.Run(program, func(t *testing.T) {
-			needs(t, program)
+			localserver.Need(t, program)
 			site, plain := serveSecurely(t), serve(t, 200, testRobots, nil)
 			env := append([]string{"PLAIN=" + plain, "no_proxy=127.0.0.1", "NO_PROXY=*", "WGETRC=" + writeFile(t, "use_proxy = off\nno_proxy = 127.0.0.1\n")}, site.env...)
 			got := runProcess(t, "", env, "run", "sh", "-c", `
@@ -97,7 +99,7 @@ func TestRealClientsObey(t *testing.T) {
 func TestRealClientsShareOnePace(t *testing.T) {
 	site, script := serveSecurely(t), "export URL=$SITE; "
 	for program, get := range realClients {
-		needs(t, program)
+		localserver.Need(t, program)
 		script += get + " & " + get + " & "
 	}
 	start := time.Now()
@@ -115,7 +117,7 @@ func TestRealClientsShareOnePace(t *testing.T) {
 func TestRunWarnsOfAClientThatDoesntTrustIt(t *testing.T) {
 	for program, get := range realClients {
 		t.Run(program, func(t *testing.T) {
-			needs(t, program)
+			localserver.Need(t, program)
 			site := serveSecurely(t)
 			got := runProcess(t, "", site.env, "run", "sh", "-c", "unset SSL_CERT_FILE CURL_CA_BUNDLE WGETRC; export URL=$SITE; "+get)
 			if got.status == 0 || !strings.Contains(got.stderr, "doesn't trust the proxy's CA") || strings.Contains(got.stderr, "no request") {

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -115,9 +114,7 @@ func TestJudgeRefusesBrokenLines(t *testing.T) {
 
 // The first 18 hosts have every kind among them. Times are left to the soak.
 func TestTroubledHostsOfNginx(t *testing.T) {
-	if _, err := localserver.Find("nginx"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
+	localserver.Need(t, "nginx")
 	v, _, err := soak(io.Discard, 18, 6*time.Second)
 	if err != nil || v.hosts != 18 || v.forbidden != 0 || v.failures < 2*maxFailures ||
 		v.rationedPages == 0 || v.pastQuota != 0 || v.downloads == 0 || v.mostOpen > maxDownloads {

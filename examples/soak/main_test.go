@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -30,9 +29,7 @@ func TestJudgeFindsFaults(t *testing.T) {
 
 // Gaps in real time are the soak's to judge, not a test's.
 func TestAgainstNginx(t *testing.T) {
-	if _, err := localserver.Find("nginx"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
+	localserver.Need(t, "nginx")
 	v, _, err := soak(io.Discard, 10, 2*time.Second)
 	if err != nil || v.hosts != 10 || v.robotsFetches != 10 || v.forbidden != 0 {
 		t.Errorf("got %v, %v", v, err)

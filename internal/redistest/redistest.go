@@ -54,11 +54,7 @@ func Start(t testing.TB) *Redis {
 func StartAs(t testing.TB, topology string, args ...string) *Redis {
 	t.Helper()
 	r := &Redis{t: t, program: cmp.Or(os.Getenv("POLITE_TEST_SERVER"), "redis-server"), topology: topology}
-	if _, err := localserver.Find(r.program); err != nil && os.Getenv("CI") == "true" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
-	}
+	localserver.Need(t, r.program)
 	switch topology {
 	case Single:
 		r.addNode(args...)
